@@ -1,0 +1,25 @@
+"""Federated multi-source transfer learning."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Flower reads these when it is first imported, and would otherwise call its makers' servers.
+os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
+os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
+os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
+
+if TYPE_CHECKING:
+    from camdot.common.errors import CamdotError as CamdotError
+
+# Imported on first use, so that `camdot --help` loads neither torch nor Flower.
+_HOMES = {
+    "CamdotError": "camdot.common.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'camdot' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

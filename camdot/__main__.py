@@ -1,0 +1,5 @@
+"""`python -m camdot`."""
+
+from camdot.cli import main
+
+raise SystemExit(main())

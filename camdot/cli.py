@@ -1,0 +1,36 @@
+"""The `camdot` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from camdot.common.errors import CamdotError
+
+# Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
+_COMMAND_MODULES: tuple[str, ...] = ()
+_INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="camdot", description="Label your data with what partner sites know about theirs."
+    )
+    parser.add_argument("--version", action="version", version=f"camdot {version('camdot')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMAND_MODULES:
+        import_module(f"camdot.commands.{name}").register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except (CamdotError, OSError) as error:
+        print(f"camdot: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

@@ -1,0 +1,1 @@
+"""What sites and the server both need: messages, model definitions and errors."""

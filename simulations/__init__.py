@@ -1,0 +1,1 @@
+"""Studies on one machine: the in-process grid, data sets, experiments and benchmarks."""
