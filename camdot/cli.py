@@ -9,7 +9,9 @@ from importlib.metadata import version
 from camdot.common.errors import CamdotError
 
 # Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
-_COMMAND_MODULES: tuple[str, ...] = ()
+_COMMAND_MODULES = (
+    "experiment",
+)
 _INTERRUPTED = 130
 
 
