@@ -1,7 +1,7 @@
 """A site's data as read, whatever the format it came in."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +23,9 @@ class Dataset:
     categories: Mapping[str, np.ndarray] = field(default_factory=dict)
     labels: np.ndarray | None = None
     ids: np.ndarray | None = None
+    # For a table: the label column's name, and whether the file names its columns.
+    label_column: str | None = None
+    has_header: bool = True
     # True when the format leaves out trailing zero columns (svmlight), so width is a minimum.
     open_width: bool = False
     # For pictures: the model that embedded them, as the user named it, and a digest of it.
@@ -35,3 +38,35 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return self.numbers.shape[0]
+
+
+def concatenate(chunks: Sequence[Dataset]) -> Dataset:
+    """Join the consecutive parts of one file."""
+    first = chunks[0]
+    if len(chunks) == 1:
+        return first
+    if sparse.issparse(first.numbers):
+        width = max(chunk.numbers.shape[1] for chunk in chunks)
+        parts = [sparse.csr_array(chunk.numbers) for chunk in chunks]
+        for part in parts:
+            part.resize(part.shape[0], width)
+        numbers = sparse.vstack(parts, format="csr")
+    else:
+        numbers = np.concatenate([chunk.numbers for chunk in chunks])
+
+    def joined(name: str) -> np.ndarray | None:
+        parts = [getattr(chunk, name) for chunk in chunks]
+        return None if parts[0] is None else np.concatenate(parts)
+
+    return replace(
+        first,
+        numbers=numbers,
+        categories={
+            name: np.concatenate([chunk.categories[name] for chunk in chunks])
+            for name in first.categories
+        },
+        labels=joined("labels"),
+        ids=joined("ids"),
+        notes=tuple(dict.fromkeys(note for chunk in chunks for note in chunk.notes)),
+        warnings=tuple(dict.fromkeys(text for chunk in chunks for text in chunk.warnings)),
+    )

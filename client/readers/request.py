@@ -1,0 +1,30 @@
+"""What the caller of a reader knows about the data."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from camdot.common.errors import SettingsError
+
+DEFAULT_EMBEDDER = "facebook/dinov2-small"
+# About how many values a streamed chunk holds.
+CHUNK_VALUES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    label: str | int | None = None
+    labelled: bool = False
+    embedder: str | None = None
+    # Columns that a model uses. None of them is taken for the label or the id.
+    features: Collection[str] = ()
+    stream: bool = False
+
+    @property
+    def label_number(self) -> int | None:
+        """The label column's number, counted from 1, if that is how it was given."""
+        text = str(self.label).strip()
+        if not text.removeprefix("-").isdecimal():
+            return None
+        if int(text) < 1:
+            raise SettingsError(f"--label counts columns from 1, so it cannot be {text}")
+        return int(text)

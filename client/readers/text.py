@@ -1,0 +1,34 @@
+"""Opening a text file, whatever its encoding."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+
+from camdot.client.readers import limits
+from camdot.common.errors import DataError
+
+_SAMPLE_BYTES = 200_000
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    with path.open("rb") as file:
+        encoding = chardet.detect(file.read(_SAMPLE_BYTES))["encoding"]
+    if encoding is None:
+        raise DataError("this is not text, nor another format that CAMDOT reads")
+    try:
+        with path.open(encoding=encoding) as text:
+            yield text
+    except UnicodeError as error:
+        raise DataError(f"it is not all {encoding} text; save it again as UTF-8") from error
+
+
+def read_lines(file: TextIO, size: int) -> str:
+    """About `size` characters, ending where a line ends."""
+    block = file.read(size)
+    rest = file.readline(limits.LINE_LENGTH.most + 1)
+    limits.LINE_LENGTH.check(len(rest))
+    return block + rest

@@ -1,0 +1,50 @@
+"""When two spellings mean the same column, category or class."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+# Compared in lower case. These mean "no value" in any column.
+MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"})
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]\d\d)?", re.ASCII)
+_SHOWN = 8
+
+
+def tidy(text: str) -> str:
+    """`text` with single spaces, and in one Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def canonical(value: object) -> str:
+    """A class or category as text: 1.0 and " 1" are "1", and a missing value is ""."""
+    if value is None:
+        return ""
+    text = tidy(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    if text.lower() in MISSING:
+        return ""
+    # Codes such as 007 keep their zeros.
+    if _PLAIN_NUMBER.fullmatch(text) and not text.isdigit():
+        return f"{Decimal(text).normalize() + 0:f}"
+    return text
+
+
+def value_key(value: object) -> str:
+    """Equal for classes or categories that differ only in case, spacing or a number's form."""
+    text = canonical(value)
+    if text.isdigit():
+        return text.lstrip("0") or "0"
+    return "".join(text.casefold().replace("_", " ").split()) or text
+
+
+def column_key(name: str) -> str:
+    """Equal for column names that differ only in case, or in what stands between their words."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_]|(?<=[^\W\d])[.-](?=[^\W\d])", "", folded) or folded
+
+
+def listed(names: Iterable[object]) -> str:
+    """The first few names, quoted so that none can act on a terminal."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    more = f" and {len(quoted) - _SHOWN:,} more" if len(quoted) > _SHOWN else ""
+    return ", ".join(quoted[:_SHOWN]) + more
