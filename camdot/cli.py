@@ -10,6 +10,7 @@ from camdot.common.errors import CamdotError
 
 # Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
 _COMMAND_MODULES = (
+    "provision",
     "experiment",
 )
 _INTERRUPTED = 130

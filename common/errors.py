@@ -19,3 +19,7 @@ class FormatError(CamdotError):
 
 class StudyError(CamdotError):
     """A study that cannot go on."""
+
+
+class DeploymentError(CamdotError):
+    """A kit, a server or a connection between real sites that cannot be used."""

@@ -1,0 +1,1 @@
+"""What the custodian of a consortium does: making kits, and keeping them current."""

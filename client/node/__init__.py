@@ -1,0 +1,1 @@
+"""A real site: its connection to the server, its requests and its records."""

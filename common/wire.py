@@ -1,0 +1,17 @@
+"""What a real site and the server agree on, beyond Flower's Fleet API."""
+
+from importlib.metadata import version
+
+RELEASE = version("camdot")
+RELEASE_HEADER = "camdot-release"
+
+MOST_MESSAGE_BYTES = 256 * 2**20
+# Flower counts a node as offline after two such intervals without a heartbeat.
+HEARTBEAT_SECONDS = 15
+# How long the server holds a site's request for work open, when it has none.
+HOLD_SECONDS = 20
+
+
+def speaks_with(release: str) -> bool:
+    """Releases work together if they differ in the patch number at most."""
+    return release.split(".")[:2] == RELEASE.split(".")[:2]

@@ -1,0 +1,1 @@
+"""The long-lived server that real sites connect to."""

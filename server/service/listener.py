@@ -1,0 +1,106 @@
+"""The server's two ports: TLS for the sites, and the gRPC health service on loopback."""
+
+import ipaddress
+import socket
+import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import grpc
+import uvicorn
+from cryptography import x509
+from grpc_health.v1 import health, health_pb2_grpc
+
+from camdot.common.errors import DeploymentError
+from camdot.common.kit import Address
+from camdot.common.wire import HOLD_SECONDS
+from camdot.server.service.gateway import Gateway, ImpatientProtocol
+
+
+class Certificate:
+    """The server's certificate file, which may be replaced while the server runs."""
+
+    def __init__(self, path: Path) -> None:
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.minimum_version = ssl.TLSVersion.TLSv1_3
+        self.expires: datetime
+        self._path = path
+        self._pem = b""
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            pem = self._path.read_bytes()
+            if pem == self._pem and pem:
+                return
+            expires = x509.load_pem_x509_certificate(pem).not_valid_after_utc
+            # A failed load would spoil the context that is in use.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self._path)
+        except (OSError, ValueError):
+            raise DeploymentError(
+                f"{self._path} is missing or damaged. "
+                "Ask the custodian to run `camdot provision --renew`."
+            ) from None
+        self.context.load_cert_chain(self._path)
+        self._pem, self.expires = pem, expires
+
+
+def bind(address: Address, interface: str | None, port: int | None) -> socket.socket:
+    """By default, listen on every interface, unless the sites' address is a loopback one."""
+    interface = _default_interface(address.host) if interface is None else interface
+    port = address.port if port is None else port
+    both = not interface and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in interface else socket.AF_INET
+    try:
+        listening = socket.create_server((interface, port), family=family, dualstack_ipv6=both)
+    except (OSError, OverflowError, TypeError) as error:
+        raise DeploymentError(
+            f"cannot listen on port {port} of {interface or 'this machine'}: {error}"
+        ) from None
+    # Connections inherit this, and so end when their site has vanished.
+    listening.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    return listening
+
+
+def _default_interface(host: str) -> str:
+    try:
+        return host if ipaddress.ip_address(host).is_loopback else ""
+    except ValueError:
+        return "127.0.0.1" if host == "localhost" else ""
+
+
+def serve_sites(
+    gateway: Gateway, listening: socket.socket, certificate: Certificate
+) -> threading.Thread:
+    config = uvicorn.Config(
+        gateway,
+        http=ImpatientProtocol,
+        ws="none",
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        access_log=False,
+        log_config=None,
+        # Lower levels let strangers fill the log.
+        log_level="error",
+        timeout_keep_alive=2 * HOLD_SECONDS,
+    )
+    config.load()
+    config.ssl = certificate.context
+    thread = threading.Thread(target=uvicorn.Server(config).run, args=([listening],), daemon=True)
+    thread.start()
+    return thread
+
+
+def serve_health(port: int) -> tuple[grpc.Server, int]:
+    """Start the service, on a free port if `port` is 0. It lasts as long as the result is kept."""
+    server = grpc.server(ThreadPoolExecutor(2), options=[("grpc.so_reuseport", 0)])
+    health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
+    try:
+        port = server.add_insecure_port(f"127.0.0.1:{port}")
+    except RuntimeError:
+        raise DeploymentError(f"cannot offer the health service on port {port}") from None
+    server.start()
+    return server, port
