@@ -11,6 +11,7 @@ from camdot.common.errors import CamdotError
 # Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
 _COMMAND_MODULES = (
     "provision",
+    "inspect",
     "experiment",
 )
 _INTERRUPTED = 130

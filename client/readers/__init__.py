@@ -13,7 +13,7 @@ from camdot.client.dataset import Dataset, concatenate
 from camdot.client.readers import limits
 from camdot.client.readers.labels import class_map, with_common_classes
 from camdot.client.readers.matrices import as_labels, from_matrix
-from camdot.client.readers.request import Request
+from camdot.client.readers.request import PICTURE_SUFFIXES, Request
 from camdot.common.errors import DataError
 
 # Module and function by suffix, imported when needed. Any other file is read as text.
@@ -23,6 +23,7 @@ _READERS = {
     ".npz": ("archives", "read_npz"),
     **dict.fromkeys((".parquet", ".pq"), ("frames", "read_parquet")),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), ("workbooks", "read_workbook")),
+    **dict.fromkeys(PICTURE_SUFFIXES, ("pictures", "read_pictures")),
 }
 
 
@@ -104,18 +105,23 @@ def _from_memory(data: Any, request: Request) -> Dataset:
     # Whoever made a data frame has imported pandas.
     if not isinstance(values, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         return from_matrix(values, labels, request)
-    from camdot.client.readers.frames import from_frame
+    from camdot.client.readers.frames import read_frame
 
-    if labels is None:
-        return from_frame(values, request)
-    dataset = from_frame(values, replace(request, labelled=False))
-    return replace(dataset, labels=as_labels(labels, dataset.n_rows))
+    if labels is not None:
+        # A frame may still hold the column that the labels were taken from.
+        name = getattr(labels, "name", None)
+        label = name if isinstance(name, str) and name in values else request.label
+        request = replace(request, labelled=False, label=label)
+    dataset = next(read_frame(values, request), None)
+    if dataset is None:
+        raise DataError("it has no rows")
+    return dataset if labels is None else replace(dataset, labels=as_labels(labels, dataset.n_rows))
 
 
 def _read_classes(classes: Path | str | Mapping[Any, Any] | None) -> dict[str, str]:
     if classes is None or isinstance(classes, Mapping):
         return class_map(classes or {})
-    from camdot.client.readers.plain import read_pairs
+    from camdot.client.readers.class_files import read_pairs
 
     with _naming(classes):
         return class_map(read_pairs(Path(classes)))

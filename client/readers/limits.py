@@ -12,7 +12,10 @@ class Limit:
 
     def check(self, amount: int, subject: str = "it") -> None:
         if amount > self.most:
-            raise DataError(f"{subject} has more than the limit of {self.most:,} {self.unit}")
+            raise self.error(subject)
+
+    def error(self, subject: str) -> DataError:
+        return DataError(f"{subject} has more than the limit of {self.most:,} {self.unit}")
 
 
 ROWS = Limit(50_000_000, "rows")
@@ -21,8 +24,9 @@ SPARSE_COLUMNS = Limit(20_000_000, "sparse columns")
 VALUES = Limit(2_000_000_000, "values")
 LINE_LENGTH = Limit(16_000_000, "characters in a line")
 UNPACKED_BYTES = Limit(16_000_000_000, "bytes when unpacked")
-WORKBOOK_BYTES = Limit(2_000_000_000, "bytes in an unpacked workbook")
-PIXELS = Limit(250_000_000, "pixels")
+WORKBOOK_BYTES = Limit(1_000_000_000, "bytes in an unpacked workbook")
+SHEET_CELLS = Limit(100_000_000, "cells between A1 and its farthest value")
+PIXELS = Limit(170_000_000, "pixels")
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:

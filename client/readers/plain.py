@@ -5,10 +5,25 @@ from pathlib import Path
 
 from camdot.client.dataset import Dataset
 from camdot.client.readers.request import Request
-from camdot.client.readers.svmlight import read_svmlight
-from camdot.client.readers.text import open_text
+from camdot.client.readers.svmlight import looks_like_svmlight, read_svmlight
+from camdot.client.readers.text import open_text, read_lines
+from camdot.common.errors import DataError
+
+_SAMPLE_CHARACTERS = 1_000_000
+_NESTED = (".json", ".jsonl", ".xml", ".html")
+_SVMLIGHT = (".svmlight", ".svm", ".libsvm")
 
 
 def read_plain(path: Path, request: Request) -> Iterator[Dataset]:
+    if path.suffix.lower() in _NESTED:
+        raise DataError(f"{path.suffix} files are not read; save the table as CSV or Parquet")
     with open_text(path) as file:
-        yield from read_svmlight(file, request)
+        # A second line, since one line of a very wide table can fill the sample.
+        start = read_lines(file, _SAMPLE_CHARACTERS) + read_lines(file, 0)
+        if path.suffix.lower() in _SVMLIGHT or looks_like_svmlight(start):
+            file.seek(0)
+            yield from read_svmlight(file, request)
+            return
+    from camdot.client.readers.delimited import read_delimited
+
+    yield from read_delimited(path, start, file.encoding, request)

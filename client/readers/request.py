@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from camdot.common.errors import SettingsError
 
 DEFAULT_EMBEDDER = "facebook/dinov2-small"
+LABEL_NAMES = ("label", "labels", "class", "classlabel", "target", "outcome", "y")
+PICTURE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif"),
+    *(".tif", ".tiff", ".webp", ".pgm", ".ppm", ".avif"),
+)
 # About how many values a streamed chunk holds.
 CHUNK_VALUES = 2_000_000
 

@@ -17,7 +17,6 @@ from camdot.client.readers.request import Request
 from camdot.client.readers.text import read_lines
 from camdot.common.errors import DataError
 
-_BLOCK_CHARACTERS = 4_000_000
 _FIRST_PAIR = re.compile(r"^[ \t]*([-+.\w]+[ \t]+)?(qid:\d+[ \t]+)?\d+:[-+.\deE]+(?!\S)", re.M)
 _NO_LABEL = re.compile(r"^(?=[ \t]*\d+:)", re.M)
 
@@ -33,7 +32,7 @@ def looks_like_svmlight(start: str) -> bool:
 
 def read_svmlight(file: TextIO, request: Request) -> Iterator[Dataset]:
     first_line = 1
-    while block := read_lines(file, _BLOCK_CHARACTERS):
+    while block := read_lines(file):
         try:
             dataset = _parse(block)
         except ValueError:

@@ -1,0 +1,81 @@
+"""`camdot inspect`."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from camdot.client.dataset import Dataset
+
+_SHOWN_LINES = 40
+_SHOWN_VALUES = 5
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("inspect", help="show how data is read, and what is wrong with it")
+    parser.add_argument("data", type=Path, metavar="DATA", help="a file, or a folder of pictures")
+    parser.add_argument("--label", metavar="COLUMN", help="the label column's name or number")
+    parser.add_argument("--classes", type=Path, metavar="FILE", help="maps labels to common ones")
+    parser.add_argument("--embedder", metavar="MODEL", help="the model for pictures")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from camdot.client.readers import read
+
+    dataset = read(
+        arguments.data,
+        label=arguments.label,
+        classes=arguments.classes,
+        embedder=arguments.embedder,
+    )
+    print("\n".join(_describe(dataset)))
+
+
+def _describe(dataset: "Dataset") -> Iterator[str]:
+    from camdot.client.readers.faults import find_faults
+    from camdot.client.spelling import listed
+
+    widths = f"{dataset.numbers.shape[1]:,} of numbers, {len(dataset.categories):,} of categories"
+    yield f"Rows: {dataset.n_rows:,}\nColumns: {widths}"
+    yield from _section("Read as", list(dataset.notes))
+    yield from _section("Columns", list(_columns(dataset)))
+    if dataset.labels is None:
+        yield "\nNo labels: fine for a target. For a source, name their column with --label."
+    else:
+        counts = Counter(label for label in dataset.labels if label).most_common()
+        yield from _section("Classes", [f"{listed([name])}: {n:,} rows" for name, n in counts])
+    yield from _section("Worth checking", find_faults(dataset) or ["nothing"])
+
+
+def _columns(dataset: "Dataset") -> Iterator[str]:
+    import numpy as np
+
+    from camdot.client.spelling import listed
+
+    def line(name: str, content: str, n_missing: int) -> str:
+        return f"{listed([name]):<20} {content}" + (f"; {n_missing:,} missing" if n_missing else "")
+
+    for position, name in enumerate(dataset.names or ()):
+        column = dataset.numbers[:, position]
+        values = column[~np.isnan(column)]
+        content = "empty"
+        if len(values):
+            content = f"numbers from {values.min():g} to {values.max():g}, mean {values.mean():g}"
+        yield line(name, content, len(column) - len(values))
+    for name, texts in dataset.categories.items():
+        counts = Counter(texts)
+        n_missing = counts.pop("", 0)
+        commonest = listed(value for value, _ in counts.most_common(_SHOWN_VALUES))
+        more = ", ..." if len(counts) > _SHOWN_VALUES else ""
+        yield line(name, f"{len(counts):,} categories: {commonest}{more}", n_missing)
+
+
+def _section(title: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield f"\n{title}"
+    yield from (f"  {line}" for line in lines[:_SHOWN_LINES])
+    if len(lines) > _SHOWN_LINES:
+        yield f"  and {len(lines) - _SHOWN_LINES:,} more"

@@ -1,0 +1,70 @@
+"""Whether a column holds numbers, categories or dates, and how its numbers are written."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from camdot.client.readers import numerals
+from camdot.client.readers.cells import is_text, plain_numbers, sample_text
+from camdot.client.spelling import listed
+
+_SAMPLE_CELLS = 1000
+# Up to this many distinct whole numbers may be codes, as in the stages 1, 2, 3 and 3a.
+_MOST_CODES = 12
+_QUANTITY = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,8}")
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: Literal["number", "text", "date", "empty"]
+    # The decimal mark, where the column's own cells show it.
+    mark: str | None = None
+    # A cell such as 1,234, whose value depends on a mark that the column does not show.
+    ambiguous: str | None = None
+    doubt: str | None = None
+
+
+def find_kind(column: pa.Array) -> Kind:
+    if pa.types.is_temporal(column.type):
+        return Kind("date")
+    if not is_text(column):
+        return Kind("number")
+    if plain_numbers(column) is not None and column.null_count < len(column):
+        # A few cells usually settle it, which matters in a wide table.
+        few = sample_text(column, 4)
+        if numerals.decimal_mark(few) == ".":
+            return Kind("number", ".")
+        if not pc.any(pc.match_substring(column, ".")).as_py():
+            return Kind("number")
+    sample = sample_text(column, _SAMPLE_CELLS)
+    cells = [cell for cell in sample if not numerals.is_missing(cell)]
+    if not cells:
+        return Kind("empty")
+    numbers = {cell for cell in set(cells) if numerals.is_number(cell)}
+    words = [cell for cell in cells if cell not in numbers]
+    if words and not _are_slips(words, numbers, len(cells)):
+        return _kind_of_words(words, len(cells))
+    if mark := numerals.decimal_mark(numbers):
+        return Kind("number", mark)
+    return Kind("number", ambiguous=next(filter(numerals.is_ambiguous, cells), None))
+
+
+def _are_slips(words: list[str], numbers: set[str], n_cells: int) -> bool:
+    """Whether a column's words are mistakes among measurements, to be reported one by one."""
+    measured = len(numbers) > _MOST_CODES or any(re.search(r"[.,]\d*[1-9]", n) for n in numbers)
+    few_words = len(set(words)) <= _MOST_CODES or 10 * len(words) < n_cells
+    return measured and few_words and 2 * len(words) < n_cells
+
+
+def _kind_of_words(words: list[str], n_cells: int) -> Kind:
+    if 2 * sum(bool(numerals.DATE.fullmatch(word)) for word in words) > n_cells:
+        return Kind("date")
+    examples = listed(list(dict.fromkeys(words))[:3])
+    if 2 * len(words) < n_cells:
+        return Kind("text", doubt=f"mixes numbers with {examples}")
+    if len(set(words)) > _MOST_CODES and all(map(_QUANTITY.fullmatch, words)):
+        return Kind("text", doubt=f"has units or signs after its numbers, as in {examples}")
+    return Kind("text")
