@@ -26,9 +26,9 @@ def find_faults(dataset: Dataset) -> list[str]:
 def _of_rows(dataset: Dataset) -> Iterator[str]:
     if dataset.n_rows < 2 * _FEW_ROWS:
         yield f"{dataset.n_rows} rows are too few to learn much from"
-    if dataset.ids is not None:
-        if repeated := [name for name, count in Counter(dataset.ids).items() if count > 1]:
-            yield f"these ids stand for more than one row: {listed(repeated)}"
+    ids = Counter(() if dataset.ids is None else dataset.ids)
+    if repeated := [name for name, count in ids.items() if name and count > 1]:
+        yield f"these ids stand for more than one row: {listed(repeated)}"
     if dataset.labels is None:
         return
     counts = Counter(dataset.labels)

@@ -68,7 +68,8 @@ def _column_number(letters: bytes) -> int:
 
 def _data_sheet(workbook: CalamineWorkbook) -> CalamineSheet:
     visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = sorted(map(workbook.get_sheet_by_name, visible), key=lambda s: -s.height * s.width)
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+    sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
     if not sheets:
         raise DataError("it has no visible sheet")
     most = sheets[0].height * sheets[0].width
