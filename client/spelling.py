@@ -31,7 +31,7 @@ def canonical(value: object) -> str:
 
 def value_key(value: object) -> str:
     """Equal for classes or categories that differ only in case, spacing or a number's form."""
-    text = canonical(value)
+    text = canonical(unicodedata.normalize("NFKC", canonical(value)))
     if text.isdigit():
         return text.lstrip("0") or "0"
     return "".join(text.casefold().replace("_", " ").split()) or text

@@ -1,6 +1,7 @@
 """Files of named arrays: NumPy's .npz and .npy, and MATLAB's .mat."""
 
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -23,7 +24,10 @@ _FEATURE_NAMES = ("x", "fts", "fea", "feas", "features", "data", "embeddings")
 _LABEL_NAMES = ("y", "label", "labels", "gnd", "class", "classes", "target", "targets")
 _ID_NAMES = ("id", "ids")
 _SPARSE_PARTS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, TypeError, ValueError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError),
+    *(LookupError, RuntimeError, SyntaxError, TypeError, ValueError),
+)
 
 Shapes = Mapping[str, tuple[int, ...]]
 

@@ -65,6 +65,11 @@ def map_text(column: pa.Array, function: Callable[[str], object]) -> np.ndarray:
     return results[encoded.indices.to_numpy()]
 
 
+def as_typed(column: pa.Array) -> np.ndarray:
+    text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    return text.to_numpy(zero_copy_only=False)
+
+
 def sample_text(column: pa.Array, size: int) -> list[str]:
     """Up to `size` filled cells, spread over the column."""
     filled = column.drop_null()

@@ -19,11 +19,12 @@ from camdot.client.readers.layout import SAMPLE_ROWS, Layout, find_layout, is_em
 from camdot.client.readers.numerals import is_number
 from camdot.client.readers.request import Request
 from camdot.client.readers.tables import Table, read_table
-from camdot.client.readers.text import open_text, read_lines
+from camdot.client.readers.text import BLOCK_CHARACTERS, open_text, read_lines
 from camdot.common.errors import DataError
 
 # In order of preference: a comma in a file that also has semicolons is a decimal mark.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_CHARACTERS_PER_COLUMN = 2000
 
 
 def read_delimited(path: Path, start: str, encoding: str, request: Request) -> Iterator[Dataset]:
@@ -76,7 +77,9 @@ def _blocks(path: Path, separator: str, layout: Layout) -> Iterator[Block]:
     with open_text(path) as file:
         list(islice(_split(iter(file.readline, ""), separator, strict=False), layout.start))
         done = layout.start
-        while text := read_lines(file):
+        # Work is done a column at a time, so a wide table needs larger blocks.
+        size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * layout.width)
+        while text := read_lines(file, size):
             columns = _parse_regular(text, separator, layout.width)
             if columns is None:
                 rows = _parse_irregular(text, file, separator, layout.width, done)
@@ -112,9 +115,10 @@ def _parse_regular(text: str, separator: str, width: int) -> list[pa.Array] | No
         )
     except pa.ArrowInvalid:
         return None
+    table = table.combine_chunks()
     if quoted and table.num_rows != text.count("\n") + (not text.endswith("\n")):
         return None
-    return [column.combine_chunks() for column in table.columns]
+    return [column.chunk(0) for column in table.columns]
 
 
 def _parse_irregular(

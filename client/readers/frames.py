@@ -62,6 +62,8 @@ def read_frame(frame: "pd.DataFrame", request: Request) -> Iterator[Dataset]:
 
 
 def _as_arrow(column: "pd.Series") -> pa.Array:
+    if column.dtype == "category":
+        column = column.astype(object).map(str, na_action="ignore")
     try:
         array = pa.array(column.array, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

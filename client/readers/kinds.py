@@ -14,6 +14,7 @@ from camdot.client.spelling import listed
 _SAMPLE_CELLS = 1000
 # Up to this many distinct whole numbers may be codes, as in the stages 1, 2, 3 and 3a.
 _MOST_CODES = 12
+_SURELY_POINT = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|0\.\d+)")
 _QUANTITY = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,8}")
 
 
@@ -33,9 +34,8 @@ def find_kind(column: pa.Array) -> Kind:
     if not is_text(column):
         return Kind("number")
     if plain_numbers(column) is not None and column.null_count < len(column):
-        # A few cells usually settle it, which matters in a wide table.
-        few = sample_text(column, 4)
-        if numerals.decimal_mark(few) == ".":
+        # The first cells usually settle it, which matters in a wide table.
+        if any(_SURELY_POINT.fullmatch(cell or "") for cell in column[:8].to_pylist()):
             return Kind("number", ".")
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return Kind("number")

@@ -123,7 +123,7 @@ class _Plan:
             names=tuple(self.names[j] for j in self.numeric),
             categories={self.names[j]: cells.map_text(columns[j], _as_name) for j in self.text},
             labels=None if self.label is None else cells.map_text(columns[self.label], _as_name),
-            ids=cells.map_text(columns[self.ids[0]], str.strip) if self.ids else None,
+            ids=cells.as_typed(columns[self.ids[0]]) if self.ids else None,
             label_column=None if self.label is None else self.names[self.label],
             has_header=self.table.header is not None,
             notes=self.notes,
@@ -157,7 +157,7 @@ class _Plan:
     def _refuse_totals(self, block: Block) -> None:
         for j, column in enumerate(block.columns[:3]):
             word = (column[-1].as_py() or "").strip()
-            if not _TOTAL.fullmatch(word) or word in cells.map_text(column[:-1], str.strip):
+            if not _TOTAL.fullmatch(word) or word in cells.as_typed(column[:-1]):
                 continue
             has_gaps = any(other[-1].as_py() is None for other in block.columns)
             if has_gaps or j not in (*self.text, self.label):

@@ -28,7 +28,7 @@ def read_workbook(path: Path, request: Request) -> Iterator[Dataset]:
         with CalamineWorkbook.from_path(path) as workbook:
             sheet = _data_sheet(workbook)
             rows = [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DataError(
             f"this is not a workbook, or it is damaged or has a password ({error})"
         ) from error
