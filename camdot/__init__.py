@@ -11,10 +11,18 @@ os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
 
 if TYPE_CHECKING:
     from camdot.common.errors import CamdotError as CamdotError
+    from camdot.common.heads.autoencoder import AutoencoderDetector as AutoencoderDetector
+    from camdot.common.heads.crosr import CROSR as CROSR
+    from camdot.common.heads.deep_svdd import DeepSVDD as DeepSVDD
+    from camdot.common.heads.openmax import OpenMax as OpenMax
 
 # Imported on first use, so that `camdot --help` loads neither torch nor Flower.
 _HOMES = {
     "CamdotError": "camdot.common.errors",
+    "AutoencoderDetector": "camdot.common.heads.autoencoder",
+    "CROSR": "camdot.common.heads.crosr",
+    "DeepSVDD": "camdot.common.heads.deep_svdd",
+    "OpenMax": "camdot.common.heads.openmax",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,93 @@
+"""Deep SVDD's default network: wide features, and an output layer that is solved exactly."""
+
+import torch
+from torch import Tensor, nn
+
+from camdot.common.heads.layers import (
+    Conv,
+    Dense,
+    Scaling,
+    Shape,
+    Whitening,
+    initialise,
+    principal_axes,
+    root_mean_square,
+)
+from camdot.common.heads.training import in_blocks
+
+# More rows than this no longer change a mean or a covariance.
+MAX_SOLVED_ROWS = 10_000
+_HIDDEN_UNITS = 512
+_GRID = 4
+_MAX_RANK = 256
+_SKIP_WEIGHT = 0.3
+
+
+class WideNetwork(nn.Module):
+    """Maps rows into the sphere's space. No layer has a bias."""
+
+    gain: Tensor
+
+    def __init__(self, shape: Shape, rank: int = 0) -> None:
+        super().__init__()
+        self.scaling = Scaling(shape)
+        self.hidden: nn.Module
+        if len(shape) == 1:
+            self.hidden = Dense(self.scaling.shape[0] + 1, _HIDDEN_UNITS, bias=False)
+            self.width = _HIDDEN_UNITS + self.scaling.shape[0]
+        else:
+            self.hidden = nn.Sequential(
+                Conv(shape[0], 16, 5, padding=2, bias=False),
+                nn.ReLU(inplace=True),
+                nn.AvgPool2d((min(shape[1], 2), min(shape[2], 2))),
+                Conv(16, 64, 3, padding=1, bias=False),
+                nn.ReLU(inplace=True),
+                nn.AdaptiveAvgPool2d(_GRID),
+                nn.Flatten(),
+            )
+            self.width = 64 * _GRID**2 + 1
+        self.output = Whitening(torch.zeros(rank, self.width), torch.zeros(rank))
+        self.register_buffer("gain", torch.ones(()))
+
+    def features(self, rows: Tensor) -> Tensor:
+        """The hidden layers' output, beside a path that training cannot switch off."""
+        inputs, log_sizes = self.scaling(rows)
+        if rows.ndim > 2:
+            return torch.cat([self.hidden(inputs) / self.width**0.5, log_sizes * _SKIP_WEIGHT], 1)
+        inputs = inputs / inputs.shape[1] ** 0.5
+        # Without biases every unit would fold at the mean. On a hyperboloid they fold anywhere.
+        heights = (1 + inputs.square().sum(1, keepdim=True)).sqrt()
+        hidden = self.hidden(torch.cat([inputs, heights], 1)).relu() / _HIDDEN_UNITS**0.5
+        return torch.cat([hidden, inputs * _SKIP_WEIGHT], 1)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.output(self.features(rows)) * self.gain
+
+    @torch.no_grad()
+    def start(self, rows: Tensor, generator: torch.Generator) -> None:
+        """Fit the scaling, and draw the hidden weights."""
+        initialise(self, generator, rows.device)
+        rows = rows[:MAX_SOLVED_ROWS]
+        self.scaling.fit(rows)
+        if isinstance(self.hidden, Dense):
+            # Units are drawn from the principal subspace, which a linear autoencoder would learn.
+            inputs = self.scaling(rows)[0] / self.scaling.shape[0] ** 0.5
+            variances, axes = principal_axes(inputs, 64, generator)
+            draws = torch.randn(_HIDDEN_UNITS, len(axes) + 1, generator=generator).to(rows.device)
+            weights = draws[:, 1:] * variances[:-1].sqrt() @ axes
+            weights /= root_mean_square(inputs @ weights.T)
+            self.hidden.weight.copy_(torch.cat([weights, draws[:, :1] / 2], 1))
+
+    def solve(self, rows: Tensor, generator: torch.Generator, decay: float = 1e-5) -> Tensor:
+        """Fit the output layer so that the rows' mean score is 1, and return their centre."""
+        features = in_blocks(self.features, rows[:MAX_SOLVED_ROWS])
+        mean = features.mean(0, keepdim=True)
+        features -= mean
+        self.output = Whitening.solve(features, _MAX_RANK, decay, generator)
+        self.gain = 1 / root_mean_square(self.output(features).norm(dim=1))
+        return self.output(mean)[0] * self.gain
+
+
+def squared_distances(network: nn.Module, centre: Tensor, rows: Tensor) -> Tensor:
+    """Deep SVDD's score."""
+    return (network(rows) - centre).square().sum(1)
