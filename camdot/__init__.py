@@ -10,14 +10,18 @@ os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
 
 if TYPE_CHECKING:
+    from camdot.client.model import load as load
     from camdot.common.errors import CamdotError as CamdotError
     from camdot.common.heads.autoencoder import AutoencoderDetector as AutoencoderDetector
     from camdot.common.heads.crosr import CROSR as CROSR
     from camdot.common.heads.deep_svdd import DeepSVDD as DeepSVDD
     from camdot.common.heads.openmax import OpenMax as OpenMax
+    from camdot.simulations.simulate import simulate as simulate
 
 # Imported on first use, so that `camdot --help` loads neither torch nor Flower.
 _HOMES = {
+    "simulate": "camdot.simulations.simulate",
+    "load": "camdot.client.model",
     "CamdotError": "camdot.common.errors",
     "AutoencoderDetector": "camdot.common.heads.autoencoder",
     "CROSR": "camdot.common.heads.crosr",

@@ -10,6 +10,8 @@ from camdot.common.errors import CamdotError
 
 # Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
 _COMMAND_MODULES = (
+    "simulate",
+    "predict",
     "provision",
     "inspect",
     "experiment",

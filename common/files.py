@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from camdot.common.errors import SettingsError
+
 
 @contextmanager
 def atomic_writer(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
@@ -28,3 +30,10 @@ def atomic_writer(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
     with atomic_writer(path, mode) as file:
         file.write(content)
+
+
+def check_writable_folder(folder: Path) -> None:
+    """Fail before a long job, rather than after it, when its results have nowhere to go."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise SettingsError(f"cannot write to {folder}: {nearest} is not a writable folder")

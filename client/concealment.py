@@ -1,0 +1,72 @@
+"""Choosing a basis from which no yes/no or category column can be rebuilt.
+
+A narrow table's full upload is only a rotation, which independent component analysis undoes
+with no key. So the basis has fewer components than the table has columns, and a column that
+would still show through is weighted down, or left out.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from camdot.client.pca import Summary, principal_axes
+
+# The highest correlation that any linear function of the upload may have with such a column.
+MAX_CORRELATION = 0.69
+_FADE = 0.85
+_LEFT_OUT_BELOW = 0.05
+_MOST_SITES_CHECKED = 16
+
+
+def concealing_basis(
+    pooled: np.ndarray, summaries: Sequence[Summary], levels: np.ndarray, most: int
+) -> np.ndarray:
+    """Return a basis of at most `most` components.
+
+    `pooled.T @ pooled` is the covariance of all sites' rows. `levels` is each column's number
+    of values if it is a yes/no or a category code, and 0 if it is continuous.
+    """
+    if len(pooled) > pooled.shape[1]:
+        pooled = np.linalg.qr(pooled, mode="r")
+    discrete = levels > 0
+    largest = sorted(summaries, key=lambda summary: -summary.n_rows)[:_MOST_SITES_CHECKED]
+    # A bound on the correlation gives most away where a column has only two values, so those
+    # are held to it at each site as well as overall.
+    views = [(s.factor(), np.where(levels == 2, s.variances, np.inf)) for s in largest]
+    least_variances = np.min([summary.variances for summary in summaries], axis=0)
+    variances = np.maximum((pooled**2).sum(axis=0), least_variances)
+    views.append((pooled, np.where(discrete, variances, np.inf)))
+    # With no more components than continuous columns, those blur every component.
+    most = min(most, max(1, np.count_nonzero(~discrete), len(discrete) // 3))
+    # The majority is spared: a few discrete columns give way, and many cost components instead.
+    may_fade = discrete.sum() if discrete.mean() < 0.5 else discrete.sum() / 4
+    tried = []
+    for count in sorted({max(1, round(most * 0.75**step)) for step in range(8)}, reverse=True):
+        basis, weights = _fade_exposed(pooled, views, count)
+        if np.count_nonzero(weights < 1) <= may_fade and count > 1:
+            return basis
+        tried.append(basis)
+    return max(tried, key=lambda basis: _explained(pooled, basis).sum())
+
+
+def _fade_exposed(
+    pooled: np.ndarray, views: Sequence[tuple[np.ndarray, np.ndarray]], count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    weights = np.ones(pooled.shape[1], np.float32)
+    while True:
+        basis = weights[:, None] * principal_axes(pooled * weights, count)[0]
+        exposed = np.zeros(len(weights), bool)
+        for factor, variances in views:
+            exposed |= _explained(factor, basis) > MAX_CORRELATION**2 * variances + 1e-9
+        # What other columns imply about one that is left out cannot be hidden.
+        exposed &= weights > 0
+        if not exposed.any():
+            return basis, weights
+        weights[exposed] *= _FADE
+        weights[weights < _LEFT_OUT_BELOW] = 0
+
+
+def _explained(factor: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Each column's variance that a regression on the components explains."""
+    directions, lengths, _ = np.linalg.svd(factor @ basis, full_matrices=False)
+    return ((directions[:, lengths > 1e-4 * lengths[0]].T @ factor) ** 2).sum(axis=0)

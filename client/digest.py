@@ -1,0 +1,35 @@
+"""A study's result in a few lines, for the terminal."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_SOURCES_SHOWN = 12
+
+
+def digest(result: Mapping[str, Any], out: Path) -> str:
+    """Put the content of `result.json` into words."""
+    sources = result["sources"]
+    width = max(len(source["site"]) for source in sources[:_SOURCES_SHOWN])
+    lines = [f"Sources for {result['target']}, by mutual information:"]
+    lines += [
+        f"  {source['site']:<{width}}  {source['mutual_information']:.3f}  "
+        + ("used" if source["selected"] else source["reason"])
+        for source in sources[:_SOURCES_SHOWN]
+    ]
+    if rest := sources[_SOURCES_SHOWN:]:
+        lines.append(f"  and {len(rest)} more, {sum(s['selected'] for s in rest)} of them used")
+    low, high = result["estimated_accuracy_interval"]
+    lines.append(
+        f"Labelled {result['rows']:,} rows. Estimated accuracy: "
+        f"{result['estimated_accuracy']:.0%} ({low:.0%} to {high:.0%})."
+    )
+    if "accuracy" in result:
+        lines.append(
+            f"Accuracy on the target's own labels: {result['accuracy']:.1%} "
+            f"(source only: {result['source_only_accuracy']:.1%})."
+        )
+    lines += [f"Warning: {warning}" for warning in result["warnings"]]
+    lines.append(f"Wrote predictions.csv, report.html, result.json and model.camdot to {out}")
+    # Names come from users' files and other sites, and must not act on the terminal.
+    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)

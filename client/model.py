@@ -1,0 +1,113 @@
+"""A study's model: everything that turns the target's raw rows into predictions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from camdot.client.dataset import Dataset
+from camdot.client.model_file import pack, unpack
+from camdot.client.predictions import Predictions
+from camdot.client.readers import read, read_chunks
+from camdot.client.space import Space
+from camdot.common.classifier import Classifier
+from camdot.common.errors import DataError, FormatError
+from camdot.common.files import atomic_writer, write_atomically
+from camdot.common.heads.stored import AnomalyHead, OpenSetHead
+from camdot.common.records import Record
+
+_BLOCK_ROWS = 4096
+
+
+class Model(Record):
+    """A row's prediction never depends on the other rows given with it."""
+
+    space: Space
+    classifier: Classifier
+    anomaly: AnomalyHead | None
+    open_set: OpenSetHead | None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.space.encoding.columns.classes
+
+    def predict(self, data: Any) -> np.ndarray:
+        """The label of each row of a file, a folder of pictures, an array or a data frame."""
+        return self.apply(data).labels
+
+    def predict_proba(self, data: Any) -> np.ndarray:
+        """Probabilities shaped (rows, classes), in the order of `classes`."""
+        return self.apply(data).probabilities
+
+    def apply(self, data: Any, *, label: str | int | None = None) -> Predictions:
+        """Ids, labels, confidences and the heads' scores. `label` names a column to ignore."""
+        return self.predict_with([self.classifier], read(data, **self._reading(label)))[0]
+
+    def predict_to_csv(self, data: Any, out: Path, *, label: str | int | None = None) -> int:
+        """Write `predictions.csv` for data of any length, and return the number of rows."""
+        done = 0
+        with atomic_writer(out) as file:
+            for chunk in read_chunks(data, **self._reading(label)):
+                (predictions,) = self.predict_with([self.classifier], chunk, first_id=done + 1)
+                predictions.write_csv(file, header=done == 0)
+                done += chunk.n_rows
+        return done
+
+    def predict_with(
+        self, classifiers: Sequence[Classifier], dataset: Dataset, first_id: int = 1
+    ) -> list[Predictions]:
+        """Predict with several classifiers, encoding and projecting only once."""
+        try:
+            self.space.encoding.columns.check(dataset)
+        except DataError as error:
+            raise DataError(f"the data does not fit the model: {error}") from None
+        blocks = [
+            self._score(classifiers, dataset, slice(start, start + _BLOCK_ROWS))
+            for start in range(0, dataset.n_rows, _BLOCK_ROWS)
+        ]
+        heads = {
+            name: np.concatenate([block[1][name] for block in blocks]) for name in blocks[0][1]
+        }
+        ids = np.arange(dataset.n_rows) + first_id if dataset.ids is None else dataset.ids
+        return [
+            Predictions(ids, self.classes, np.concatenate(parts), heads)
+            for parts in zip(*(block[0] for block in blocks), strict=True)
+        ]
+
+    def file_content(self) -> bytes:
+        return pack(self.to_bytes())
+
+    def save(self, path: Path | str) -> None:
+        write_atomically(Path(path), self.file_content())
+
+    def _score(
+        self, classifiers: Sequence[Classifier], dataset: Dataset, rows: slice
+    ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+        encoded = self.space.encoding.encode(dataset, rows)
+        # In double precision, so that rounding does not depend on the size of the block.
+        reduced = self.space.project(encoded, np.float64).astype(np.float32)
+        heads = {}
+        if self.anomaly is not None:
+            heads["anomaly_score"] = scores = self.anomaly.score(encoded)
+            heads["is_anomaly"] = scores > self.anomaly.threshold
+        if self.open_set is not None:
+            heads["unknown_score"] = scores = self.open_set.score(reduced)
+            heads["is_unknown"] = scores > self.open_set.threshold
+        return [classifier.probabilities(reduced) for classifier in classifiers], heads
+
+    def _reading(self, label: str | int | None) -> dict[str, Any]:
+        columns = self.space.encoding.columns
+        features = (*(columns.names or ()), *columns.categories)
+        return {"label": label, "embedder": columns.embedder, "features": features}
+
+
+def load(path: Path | str) -> Model:
+    """Open a `model.camdot` file."""
+    try:
+        with Path(path).open("rb") as file:
+            return Model.from_bytes(unpack(file))
+    except FormatError as error:
+        raise FormatError(f"the model file {path} cannot be used: {error}") from error
+    except OSError as error:
+        raise FormatError(f"the model file {path} cannot be read: {error.strerror}") from error

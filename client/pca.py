@@ -1,0 +1,76 @@
+"""Local PCA, and the summary of it that leaves a site."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_range_finder
+
+from camdot.client.dataset import Matrix
+from camdot.client.extremes import clip_extremes
+from camdot.common.limits import MIN_GROUP
+from camdot.common.records import Array, Record
+
+_OVERSAMPLING = 16
+
+
+class Summary(Record):
+    n_rows: int
+    mean: Array
+    variances: Array
+    # (components, columns), each scaled by its standard deviation as a share of the total.
+    components: Array
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if not self.mean.shape == self.variances.shape == self.components.shape[1:]:
+            raise ValueError("the arrays differ in width")
+        if self.n_rows < 1 or self.mean.ndim != 1 or (self.variances < 0).any():
+            raise ValueError("not the summary of any rows")
+        return self
+
+    def factor(self) -> np.ndarray:
+        """F such that FᵀF approximates the site's covariance."""
+        return self.components.astype(np.float32) * np.sqrt(self.variances.sum(dtype=np.float32))
+
+
+def summarise(sample: Matrix, n_rows: int, most_components: int) -> Summary:
+    """Summarise a site of `n_rows` rows from an encoded sample of them."""
+    rows, offset = clip_extremes(sample)
+    size = rows.shape[0]
+    mean = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+    if sparse.issparse(rows):
+        variances = np.maximum((rows * rows).mean(axis=0) - mean**2, 0)
+    else:
+        rows = rows - mean
+        variances = np.einsum("ij,ij->j", rows, rows) / size
+    # With more components than this, a summary shows who is in it.
+    count = min(most_components, size // MIN_GROUP)
+    axes, lengths = principal_axes(rows, count, mean if sparse.issparse(rows) else None)
+    components = axes * (lengths / np.sqrt(max(size * variances.sum(), 1e-30)))
+    return Summary(
+        n_rows=n_rows,
+        mean=mean + offset,
+        variances=variances.astype(np.float32),
+        components=components.T.astype(np.float16),
+    )
+
+
+def principal_axes(
+    rows: Matrix, count: int, mean: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` leading right singular vectors of `rows - mean`, as columns, and their values."""
+    size = min(count + _OVERSAMPLING, *rows.shape)
+    subspace = None
+    if sparse.issparse(rows) or rows.shape[1] > 2 * size:
+        subspace = randomized_range_finder(
+            rows.T, size=size, n_iter=2, power_iteration_normalizer="LU", random_state=0
+        )
+        rows = rows @ subspace - (0 if mean is None else mean @ subspace)
+    squares, axes = linalg.eigh((rows.T @ rows).astype(np.float64), driver="evd")
+    rank = min(count, max(1, np.count_nonzero(squares > 1e-6 * squares[-1])))
+    squares, axes = squares[::-1][:rank], axes[:, ::-1][:, :rank].astype(np.float32)
+    axes = axes if subspace is None else subspace @ axes
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(rank)])
+    return axes * signs, np.sqrt(np.maximum(squares, 0)).astype(np.float32)

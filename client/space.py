@@ -1,0 +1,53 @@
+"""The shared space: one basis for all sites, merged from their local PCAs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from camdot.client.concealment import concealing_basis
+from camdot.client.dataset import Matrix
+from camdot.client.encoding import Encoding
+from camdot.client.pca import Summary, principal_axes
+from camdot.common.records import Array, Record
+
+
+class Space(Record):
+    encoding: Encoding
+    mean: Array
+    # (encoded columns, components)
+    basis: Array
+
+    def project(self, encoded: Matrix, dtype: type = np.float32) -> np.ndarray:
+        basis = self.basis.astype(dtype, copy=False)
+        return encoded @ basis - self.mean @ basis
+
+
+def component_count(width: int) -> int:
+    """Very wide data, such as word counts, spreads its signal over more components."""
+    return min(width, int(np.clip(width // 6, 128, 384)))
+
+
+def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
+    # By the root of its rows, a small site keeps a voice beside a large one.
+    weights = np.sqrt([summary.n_rows for summary in summaries])
+    means = np.array([summary.mean for summary in summaries])
+    # A site that is far more scattered than the rest, or far from them, counts for less.
+    spreads = np.array([summary.variances.sum() for summary in summaries])
+    spreads = spreads + ((means - np.median(means, axis=0)) ** 2).sum(axis=1)
+    weights *= np.minimum(1, 2 * np.median(spreads) / np.maximum(spreads, 1e-30))
+    weights = (weights / weights.sum()).astype(np.float32)
+    mean = weights @ means
+    pooled = np.concatenate(
+        [
+            np.sqrt(weight) * np.vstack([summary.factor(), summary.mean - mean])
+            for weight, summary in zip(weights, summaries, strict=True)
+        ]
+    )
+    count = component_count(len(mean))
+    if encoding.scaling.levels.any():
+        basis = concealing_basis(pooled, summaries, encoding.scaling.levels, count)
+    else:
+        basis, _ = principal_axes(pooled, count)
+    # Rows of about unit length suit the half-precision upload.
+    basis = basis / max(float(np.linalg.norm(pooled @ basis)), 1e-30)
+    return Space(encoding=encoding, mean=mean, basis=basis.astype(np.float32))

@@ -1,0 +1,26 @@
+"""Why a site took no part in a study, as a code that quotes nothing of its data."""
+
+from enum import StrEnum
+
+from camdot.common.errors import DataError
+
+
+class Fault(StrEnum):
+    UNREADABLE = "its data could not be read or used"
+    UNLABELLED = "it has no labels"
+    TOO_FEW_ROWS = "it has too few rows"
+    MISMATCH = "its columns do not match the target's"
+    ONE_CLASS = "the sources hold a single class"
+    UNTRUSTED = "it could not verify the study's signatures or keys"
+    POLICY = "its policy does not allow this study"
+    CRASHED = "it failed; its own log has the cause"
+    SILENT = "it did not answer in time"
+    MALFORMED = "its reply was malformed"
+
+
+class Refusal(DataError):
+    """An error at a site. The server is told `fault`; the text stays at the site."""
+
+    def __init__(self, fault: Fault, detail: str) -> None:
+        super().__init__(detail)
+        self.fault = fault

@@ -1,0 +1,39 @@
+"""Naming the sites of a simulation."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from camdot.common.errors import SettingsError
+
+MAX_SITES = 10_000
+
+
+def name_sites(sites: Mapping[str, Any] | Iterable[str | os.PathLike[str]]) -> dict[str, Any]:
+    """Map each name to its data, in order of name."""
+    if isinstance(sites, str | os.PathLike):
+        sites = [sites]
+    named: dict[str, Any] = {}
+    for name, data in sites.items() if isinstance(sites, Mapping) else map(_split, sites):
+        if not isinstance(name, str) or not name.isprintable() or not name.strip():
+            raise SettingsError(f"{name!r} cannot name a site; use printable text")
+        if name in named:
+            raise SettingsError(
+                f"two sites are named {name!r} ({named[name]} and {data}); "
+                "give each a name as NAME=PATH"
+            )
+        named[name] = data
+    if len(named) > MAX_SITES:
+        raise SettingsError(f"there are {len(named):,} sites; the limit is {MAX_SITES:,}")
+    return dict(sorted(named.items()))
+
+
+def _split(site: str | os.PathLike[str]) -> tuple[str, Path]:
+    if not isinstance(site, str | os.PathLike):
+        raise SettingsError("sites that are not paths need names: pass {name: data, ...}")
+    path = Path(site)
+    name, separator, rest = os.fspath(site).partition("=")
+    if separator and not path.exists():
+        return name, Path(rest).expanduser()
+    return Path(os.path.abspath(path)).name if path.is_dir() else path.stem, path  # noqa: PTH100
