@@ -1,5 +1,6 @@
 """The anomaly head: Deep SVDD, trained at the target on rows that never leave it."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,10 @@ from torch import Tensor
 
 from camdot.client.dataset import Matrix
 from camdot.common.errors import DataError
-from camdot.common.heads.layers import MIN_ROWS
 from camdot.common.heads.stored import AnomalyHead, fold, weights_of
 from camdot.common.heads.training import calibrate, in_blocks, to_numpy
 from camdot.common.heads.wide import MAX_SOLVED_ROWS, WideNetwork, squared_distances
+from camdot.common.limits import MIN_GROUP, MIN_ROWS
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 1000
@@ -26,31 +27,43 @@ def fit_anomaly_head(
 ) -> AnomalyHead:
     """Learn what is usual from `clean` rows, or else from rows of which a few may be odd."""
     n_rows, n_columns = rows.shape
-    if n_rows < 2 * MIN_ROWS:
+    if n_rows < MIN_ROWS:
         raise DataError(
-            f"the anomaly head needs {2 * MIN_ROWS} rows or more to learn from, not {n_rows}"
+            f"the anomaly head needs {MIN_ROWS} rows or more to learn from, not {n_rows}"
         )
     generator = torch.Generator().manual_seed(seed)
     chosen = torch.randperm(n_rows, generator=generator)[:MAX_SOLVED_ROWS].numpy()
     sample = torch.from_numpy(fold(rows[chosen])).to(device)
     usual = torch.ones(len(sample), dtype=torch.bool, device=device) if clean else _usual(sample)
-    # Stronger decay keeps the network from making room for odd rows that slipped through.
-    fit = partial(_fit_sphere, decay=1e-5 if clean else 3e-3, generator=generator)
+    blurred = _without_rare_values(sample, usual)
+    # One rank for every fit, so that a threshold from some of the rows holds for all of them.
+    rank = int(usual.sum()) * (_FOLDS - 1) // _FOLDS // MIN_GROUP
+
+    def fit(subset: Tensor) -> tuple[WideNetwork, Tensor]:
+        """Solved with no gradient steps, which would leave traces of single rows."""
+        network = WideNetwork((sample.shape[1],))
+        network.start(blurred[subset], generator)
+        # Stronger decay keeps the network from making room for odd rows that slipped through.
+        centre = network.solve(blurred[subset], generator, 1e-5 if clean else 3e-3, rank)
+        return network, network.rescale(sample[subset], centre)
+
+    def scores(network: WideNetwork, centre: Tensor, of: Tensor) -> np.ndarray:
+        return to_numpy(in_blocks(partial(squared_distances, network, centre), of))
 
     folds = torch.arange(len(sample), device=device) % _FOLDS
-    held_out: list[float] = []
-    for number in range(_FOLDS):
-        distances = partial(squared_distances, *fit(sample[usual & (folds != number)]))
-        held_out += in_blocks(distances, sample[folds == number]).tolist()
-        if len(held_out) >= _ENOUGH_HELD_OUT:
-            break
-
-    network, centre = fit(sample[usual])
+    needed = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(sample)))
+    held_out = [scores(*fit(usual & (folds != k)), sample[folds == k]) for k in range(needed)]
+    network, centre = fit(usual)
+    # The final scores count too: where many rows are equal, a hair's breadth would flag them all.
+    threshold = max(
+        calibrate(values if clean else _without_blatant(values), false_alarm_rate)
+        for values in (np.concatenate(held_out), scores(network, centre, sample))
+    )
     return AnomalyHead(
         n_columns=n_columns,
         weights=weights_of(network),
         centre=to_numpy(centre),
-        threshold=calibrate(np.array(held_out), false_alarm_rate),
+        threshold=threshold,
     )
 
 
@@ -63,13 +76,14 @@ def _usual(rows: Tensor) -> Tensor:
     return reach <= reach.quantile(1 - _SET_ASIDE_SHARE)
 
 
-def _fit_sphere(
-    rows: Tensor, decay: float, generator: torch.Generator
-) -> tuple[WideNetwork, Tensor]:
-    """Solve the network without gradient steps, which would add traces of single rows to it."""
-    # The covariance of a column in which only a few rows differ would give those rows away.
-    commonest = rows.median(0).values
-    rows = torch.where((rows != commonest).sum(0) < MIN_ROWS, commonest, rows)
-    network = WideNetwork((rows.shape[1],))
-    network.start(rows, generator)
-    return network, network.solve(rows, generator, decay)
+def _without_rare_values(rows: Tensor, usual: Tensor) -> Tensor:
+    """Flatten each column in which few rows differ: its covariance would give those rows away."""
+    commonest = rows[usual].median(0).values
+    return torch.where((rows[usual] != commonest).sum(0) < MIN_GROUP, commonest, rows)
+
+
+def _without_blatant(scores: np.ndarray) -> np.ndarray:
+    """Drop scores beyond Tukey's outer fence, on a log scale: they are not false alarms."""
+    logs = np.log(scores.clip(min=1e-12))
+    lower, upper, bulk = np.quantile(logs, [0.25, 0.75, 1 - _SET_ASIDE_SHARE], method="higher")
+    return scores[logs <= max(upper + 3 * (upper - lower), bulk)]

@@ -9,9 +9,10 @@ from camdot.common.errors import StudyError
 from camdot.common.heads.known_classes import Reading, learn_classes
 from camdot.common.heads.stored import OpenSetHead, weights_of
 from camdot.common.heads.training import calibrate
+from camdot.common.limits import MIN_GROUP
 
-# A fifth is held out, and a class mean must still be over 10 rows.
-_MIN_CLASS_ROWS = 12
+# A fifth is held out, and a class mean must still rest on a whole group.
+_MIN_CLASS_ROWS = MIN_GROUP + MIN_GROUP // 5
 _MAX_ROWS = 20_000
 _LEAST_KNOWN_SHARE = 0.3
 

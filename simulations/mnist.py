@@ -24,7 +24,10 @@ def load_mnist(options: ExperimentOptions) -> tuple[Digits, Digits]:
     """The training and test digits, from 0 to 1. A quick run takes a tenth or less."""
     with np.load(options.data_path("one-class/mnist.npz")) as stored:
         train, test = (
-            Digits(stored[f"x_{part}"][:limit] / np.float32(255), stored[f"y_{part}"][:limit])
+            Digits(
+                stored[f"x_{part}"][:limit] / np.float32(255),
+                stored[f"y_{part}"][:limit].astype(int),
+            )
             for part, limit in zip(
                 ("train", "test"), (3000, 1000) if options.quick else (None, None), strict=True
             )

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import logsumexp
 from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
-from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
+from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
@@ -20,12 +20,13 @@ from sklearn.svm import OneClassSVM
 from camdot.common.heads.autoencoder import AutoencoderDetector
 from camdot.common.heads.deep_svdd import DeepSVDD
 from camdot.common.progress import progress
+from camdot.simulations.head_studies import anomaly_studies, measure
 from camdot.simulations.mnist import draw_extremes, load_mnist
 from camdot.simulations.options import ExperimentOptions
 from camdot.simulations.publish import publish
 
 _DEFAULT = "DeepSVDD()"
-# PyOD takes several times as long as all the other methods together, so it runs on three digits.
+# PyOD is slow, and runs on an easy digit and two hard ones.
 _PYOD_DIGITS = (0, 5, 8)
 _INTRO = """Each method learns from the training pictures of one digit, and ranks all the test \
 pictures. AUC is in percent. "Rows" are the pictures flattened to 784 columns. False alarms are \
@@ -35,7 +36,11 @@ CPU seconds.
 Ruff et al. (2018) report 94.8 for the one-class objective and 93.5 for the soft boundary. \
 PyOD runs with its defaults, if it is installed, on digits 0, 5 and 8.
 
-MNIST is by LeCun et al. (1998)."""
+Office-Caltech: a whole study on DINOv2 features, each site the target in turn, with 5% of its \
+rows from four classes that it otherwise lacks. For --normal, half of its usual rows are the clean \
+ones.
+
+Data: LeCun et al. (1998), Saenko et al. (2010), Griffin et al. (2007), Gong et al. (2012)."""
 
 
 class _NearestNeighbour:
@@ -106,7 +111,7 @@ def _methods(digit: int, seed: int, options: ExperimentOptions) -> Iterator[tupl
 def run(options: ExperimentOptions) -> None:
     train, test = load_mnist(options)
     digits, seeds = ((0, 5), 1) if options.quick else (range(10), options.seeds)
-    results, extremes = [], {}
+    results, extremes = list(anomaly_studies(options)), {}
     tasks = [(digit, seed) for digit in digits for seed in range(seeds)]
     for digit, seed in progress(tasks, "One-class tasks"):
         normal = test.labels == digit
@@ -116,30 +121,23 @@ def run(options: ExperimentOptions) -> None:
             model.fit(train.only(digit).pictures.reshape(shape))
             seconds = time.process_time() - started
             scores = model.score_samples(test.pictures.reshape(shape))
-            calibrated = hasattr(model, "false_alarm_rate")
-            results.append(
-                {
-                    "method": name,
-                    "digit": digit,
-                    "seed": seed,
-                    "auc": 100 * roc_auc_score(normal, scores),
-                    "false_alarms": 100 * np.mean(scores[normal] < model.offset_)
-                    if calibrated
-                    else np.nan,
-                    "fit_seconds": seconds,
-                }
-            )
+            flags = scores < model.offset_ if hasattr(model, "false_alarm_rate") else None
+            names = {"task": "MNIST", "method": name, "target": str(digit), "seed": seed}
+            results.append({**names, **measure(~normal, -scores, flags), "fit_seconds": seconds})
             if name == _DEFAULT:
                 extremes[str(digit)] = test.pictures[normal], scores[normal]
 
     table = pd.DataFrame(results)
     figure = draw_extremes(extremes, f"Test pictures of the normal digit, as {_DEFAULT} ranks them")
-    publish(options.out, "One-class MNIST", _INTRO, table, _summarise(table), {"extremes": figure})
+    publish(
+        options.out, "Anomaly detection", _INTRO, table, _summarise(table), {"extremes": figure}
+    )
 
 
 def _summarise(table: pd.DataFrame) -> pd.DataFrame:
-    methods = table.groupby("method", sort=False)
-    means = methods[["auc", "false_alarms", "fit_seconds"]].mean()
-    by_digit = table.pivot_table("auc", "method", "digit").rename(columns=str)
-    means.columns = pd.Index(["mean AUC", "false alarms", "fit seconds"])
+    names = ["task", "method"]
+    means = table.groupby(names, sort=False)[
+        ["auc", "false_alarms", "caught", "fit_seconds"]
+    ].mean()
+    by_digit = table[table.task == "MNIST"].pivot_table("auc", names, "target")
     return means.join(by_digit).round(1)

@@ -88,6 +88,8 @@ class DeepSVDD(OneClassDetector):
         pretrain_epochs, epochs = self._schedule(rows)
         network = (WideNetwork if self.network == "wide" else NarrowNetwork)(tuple(rows.shape[1:]))
         network.start(rows, generator)
+        if isinstance(network, WideNetwork) and self.pretrain_epochs != 0:
+            network.focus(rows, generator)
         if pretrain_epochs:
             Autoencoder(network).learn(rows, pretrain_epochs, generator)
 
@@ -96,8 +98,10 @@ class DeepSVDD(OneClassDetector):
             centre = in_blocks(network, rows).mean(0)
             # All-zero weights would reach a centre of zero.
             centre = centre.abs().clamp(min=_LEAST_CENTRE).copysign(centre)
+        elif epochs:
+            centre = network.rescale(rows, network.solve(rows, generator))
         else:
-            centre = network.solve(rows, generator) if epochs else in_blocks(network, rows).mean(0)
+            centre = in_blocks(network, rows).mean(0)
         self.network_, self.center_ = network, to_numpy(centre)
 
         self.loss_curve_ = self._contract(centre, rows, epochs, generator)

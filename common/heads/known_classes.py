@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from camdot.common.heads.dhrnet import Encoder, train_encoder
-from camdot.common.heads.layers import MIN_ROWS, Whitening, polar, root_mean_square
+from camdot.common.heads.layers import Whitening, polar, root_mean_square
 from camdot.common.heads.training import held_out_count, in_blocks, to_numpy
 from camdot.common.heads.weibull import Weibull
+from camdot.common.limits import MIN_GROUP
 
 _MAX_SHARED_RANK = 256
 _MAX_CLASS_RANK = 64
@@ -61,12 +62,13 @@ class KnownClasses(nn.Module):
         separate = min(sizes) >= 2 * activations.shape[1]
         if not separate:
             residuals = torch.cat([part - part.mean(0) for part in activations.split(sizes)])
-            self.shared = Whitening.solve(residuals, _MAX_SHARED_RANK, 1e-3, generator)
+            rank = min(_MAX_SHARED_RANK, sum(sizes) // MIN_GROUP)
+            self.shared = Whitening.solve(residuals, rank, 1e-3, generator)
         self.typical_size = root_mean_square(self.shared(activations - self.mean))
         classes = self._places(activations).split(sizes)
         self.class_means = torch.stack([places.mean(0) for places in classes])
         if separate:
-            rank = min(_MAX_CLASS_RANK, min(sizes) // MIN_ROWS)
+            rank = min(_MAX_CLASS_RANK, min(sizes) // MIN_GROUP)
             own = [Whitening.solve(part - part.mean(0), rank, 1e-2, generator) for part in classes]
             self.class_axes = torch.stack([whitening.axes for whitening in own])
             self.class_shrinkage = torch.stack([whitening.shrinkage for whitening in own])

@@ -8,9 +8,6 @@ from torch import Tensor, nn
 # Of one row: (columns,) or (channels, height, width).
 Shape: TypeAlias = tuple[int, ...]
 
-# Nothing that is stored may describe fewer rows than this: a mean, or one principal component.
-MIN_ROWS = 10
-
 
 class _Undrawn:
     """Leaves the weights for `initialise` to draw, or for a stored head to fill."""
@@ -102,11 +99,11 @@ def principal_axes(
 ) -> tuple[Tensor, Tensor]:
     """Leading variances and axes, by subspace iteration (Halko et al. 2011).
 
-    Gives at most one axis per `MIN_ROWS` rows, and one more variance than axes: the largest of
-    those that are left out.
+    Gives at most one axis per four rows, and one more variance than axes: the largest of those
+    that are left out.
     """
     n_rows, width = centred.shape
-    rank = min(max_rank, n_rows // MIN_ROWS, width - 1)
+    rank = min(max_rank, n_rows // 4, width - 1)
     basis = torch.randn(width, min(rank + 16, width), generator=generator).to(centred.device)
     for _ in range(2):
         basis = torch.linalg.qr(centred.T @ (centred @ basis)).Q

@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from camdot.common.errors import DataError
 from camdot.common.heads.base import Detector
 from camdot.common.heads.known_classes import Reading, learn_classes
-from camdot.common.heads.layers import MIN_ROWS
 from camdot.common.heads.training import calibrate
 from camdot.common.heads.weibull import Weibull
+from camdot.common.limits import MIN_GROUP
 
 
 def revise(logits: np.ndarray, cdfs: np.ndarray, alpha: int) -> np.ndarray:
@@ -87,7 +87,7 @@ class OpenMax(ClassifierMixin, Detector):
         best, distances = learned.trained_on.logits.argmax(1), learned.trained_on.to_best_class()
         by_class = [distances[best == number] for number in range(len(self.classes_))]
         self.weibulls_ = [
-            Weibull.of_tail(own if len(own) >= MIN_ROWS else distances, self.tail_size)
+            Weibull.of_tail(own if len(own) >= MIN_GROUP else distances, self.tail_size)
             for own in by_class
         ]
         self.offset_ = -calibrate(

@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 from pydantic import PositiveFloat
-from scipy.stats import weibull_min
 
 from camdot.common.records import Record
 
@@ -20,6 +19,9 @@ class Weibull(Record):
     @classmethod
     def of_tail(cls, distances: np.ndarray, tail_size: int) -> Self:
         """Fit the largest distances. One distance is enough, and ties and zeros do no harm."""
+        # Slow to import, and scoring does without it.
+        from scipy.stats import weibull_min
+
         tail = np.sort(distances)[-tail_size:].clip(min=_LEAST_DISTANCE)
         logs = np.log(tail)
         typical = np.exp(logs.mean())

@@ -1,5 +1,7 @@
 """Deep SVDD's default network: wide features, and an output layer that is solved exactly."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -14,12 +16,14 @@ from camdot.common.heads.layers import (
     root_mean_square,
 )
 from camdot.common.heads.training import in_blocks
+from camdot.common.limits import MIN_GROUP
 
 # More rows than this no longer change a mean or a covariance.
 MAX_SOLVED_ROWS = 10_000
 _HIDDEN_UNITS = 512
 _GRID = 4
 _MAX_RANK = 256
+_RESCALING_ROWS = 1024
 _SKIP_WEIGHT = 0.3
 
 
@@ -67,25 +71,40 @@ class WideNetwork(nn.Module):
     def start(self, rows: Tensor, generator: torch.Generator) -> None:
         """Fit the scaling, and draw the hidden weights."""
         initialise(self, generator, rows.device)
-        rows = rows[:MAX_SOLVED_ROWS]
-        self.scaling.fit(rows)
+        self.scaling.fit(rows[:MAX_SOLVED_ROWS])
         if isinstance(self.hidden, Dense):
-            # Units are drawn from the principal subspace, which a linear autoencoder would learn.
-            inputs = self.scaling(rows)[0] / self.scaling.shape[0] ** 0.5
-            variances, axes = principal_axes(inputs, 64, generator)
-            draws = torch.randn(_HIDDEN_UNITS, len(axes) + 1, generator=generator).to(rows.device)
-            weights = draws[:, 1:] * variances[:-1].sqrt() @ axes
-            weights /= root_mean_square(inputs @ weights.T)
-            self.hidden.weight.copy_(torch.cat([weights, draws[:, :1] / 2], 1))
+            self.hidden.weight *= self.hidden.in_features**0.5
+            self.hidden.weight[:, -1] /= 2
 
-    def solve(self, rows: Tensor, generator: torch.Generator, decay: float = 1e-5) -> Tensor:
-        """Fit the output layer so that the rows' mean score is 1, and return their centre."""
+    @torch.no_grad()
+    def focus(self, rows: Tensor, generator: torch.Generator) -> None:
+        """Turn dense units towards the principal subspace, which a linear autoencoder would learn.
+
+        This needs rows enough for an output layer of full rank. A lower rank cannot tame the
+        units, and rows outside the subspace then look the most normal.
+        """
+        if isinstance(self.hidden, Dense) and len(rows) >= MIN_GROUP * _MAX_RANK:
+            inputs = self.scaling(rows[:MAX_SOLVED_ROWS])[0] / self.scaling.shape[0] ** 0.5
+            variances, axes = principal_axes(inputs, 64, generator)
+            weights = self.hidden.weight[:, :-1] @ axes.T * variances[:-1].sqrt() @ axes
+            weights *= variances[:-1].sum() / root_mean_square(inputs @ weights.T)
+            self.hidden.weight[:, :-1] = weights
+
+    def solve(
+        self, rows: Tensor, generator: torch.Generator, decay: float = 1e-5, rank: int = _MAX_RANK
+    ) -> Tensor:
+        """Fit the output layer, and return the mean of the rows' outputs."""
         features = in_blocks(self.features, rows[:MAX_SOLVED_ROWS])
         mean = features.mean(0, keepdim=True)
-        features -= mean
-        self.output = Whitening.solve(features, _MAX_RANK, decay, generator)
-        self.gain = 1 / root_mean_square(self.output(features).norm(dim=1))
+        self.output = Whitening.solve(features - mean, min(rank, _MAX_RANK), decay, generator)
         return self.output(mean)[0] * self.gain
+
+    def rescale(self, rows: Tensor, centre: Tensor) -> Tensor:
+        """Make the rows' mean score 1, and return the centre on that scale."""
+        scores = in_blocks(partial(squared_distances, self, centre), rows[:_RESCALING_ROWS])
+        size = root_mean_square(scores.sqrt())
+        self.gain = self.gain / size
+        return centre / size
 
 
 def squared_distances(network: nn.Module, centre: Tensor, rows: Tensor) -> Tensor:
