@@ -13,6 +13,10 @@ _COMMAND_MODULES = (
     "simulate",
     "predict",
     "provision",
+    "server",
+    "client",
+    "request",
+    "status",
     "inspect",
     "experiment",
 )

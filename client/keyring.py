@@ -1,6 +1,7 @@
 """Sealing against the server, and signing so that it cannot pose as a site."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -17,6 +18,7 @@ from camdot.common.records import Record
 R = TypeVar("R", bound=Record)
 _NONCE_BYTES = 12
 _SIGNATURE_BYTES = 64
+_SIGNATURE_LIFE_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,16 @@ class Keyring:
     roster: Mapping[str, Ed25519PublicKey]
 
     def sign(self, study: Study) -> SignedStudy:
-        return SignedStudy(study=study, signature=self.signing_key.sign(_study_bytes(study)))
+        now = int(time.time())
+        signature = self.signing_key.sign(_study_bytes(study, now))
+        return SignedStudy(study=study, signed_at=now, signature=signature)
 
     def verify(self, signed: SignedStudy) -> None:
-        """Check that the study's target asked for it."""
-        self._check(signed.study.target, signed.signature, _study_bytes(signed.study))
+        """Check that the study's target asked for it, and not long ago."""
+        content = _study_bytes(signed.study, signed.signed_at)
+        self._check(signed.study.target, signed.signature, content)
+        if abs(time.time() - signed.signed_at) > _SIGNATURE_LIFE_SECONDS:
+            raise Refusal(Fault.UNTRUSTED, "the target's request is more than a day old")
 
     def seal(self, record: Record, study: Study) -> bytes:
         context = _context(study, self.name, type(record))
@@ -67,8 +74,8 @@ def generate_keyrings(names: Iterable[str]) -> dict[str, Keyring]:
     return {name: Keyring(name, sealing_key, key, roster) for name, key in signing_keys.items()}
 
 
-def _study_bytes(study: Study) -> bytes:
-    return b"camdot study\0" + study.model_dump_json().encode()
+def _study_bytes(study: Study, signed_at: int) -> bytes:
+    return f"camdot study\0{signed_at}\0{study.model_dump_json()}".encode()
 
 
 def _context(study: Study, sender: str, record_type: type[Record]) -> bytes:

@@ -2,28 +2,26 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TypeVar
 
-from camdot.client import source, target
-from camdot.client.agreement import check_match
+from camdot.client import target
 from camdot.client.dataset import Dataset
-from camdot.client.encoding import Encoding
 from camdot.client.keyring import Keyring
-from camdot.client.pca import Summary
-from camdot.client.profile import Profile, describe
+from camdot.client.negotiation import Negotiation
+from camdot.client.policy import Policy
+from camdot.client.restraint import Uploader, offered_rows
 from camdot.client.results import StudyResult
 from camdot.client.space import Space
 from camdot.common import messages
 from camdot.common.errors import CamdotError, StudyError
-from camdot.common.faults import Fault, Refusal
-from camdot.common.messages import SignedStudy, Study
+from camdot.common.faults import Fault, Refusal, fault_of
+from camdot.common.limits import MAX_PENDING
+from camdot.common.messages import Study
 from camdot.common.records import Record
 from camdot.common.settings import StudySettings
 
-R = TypeVar("R", bound=Record)
 logger = logging.getLogger("camdot")
 
 
@@ -31,7 +29,7 @@ logger = logging.getLogger("camdot")
 class Submission:
     """A study that this site has asked for."""
 
-    signed: SignedStudy
+    study: Study
     normal: Dataset | None
     result: Future[StudyResult] = field(default_factory=Future)
 
@@ -48,134 +46,96 @@ class Site:
         keyring: Keyring,
         read_data: Callable[[], Dataset],
         on_error: Callable[[str, Exception], None] = log_error,
+        policy: Policy | None = None,
     ) -> None:
         self.name = keyring.name
-        self._keyring = keyring
+        self.keyring = keyring
+        self.policy = policy or Policy()
         self._read_data = read_data
         self._on_error = on_error
+        self._uploader = Uploader(self.name, self.policy)
         self._submissions: dict[str, Submission] = {}
 
-    def submit(self, settings: StudySettings, normal: Dataset | None = None) -> Submission:
+    def submit(
+        self,
+        settings: StudySettings,
+        normal: Dataset | None = None,
+        study_id: str | None = None,
+        wait_for: int = 0,
+    ) -> Submission:
         """Ask for a study with this site as its target. The server collects it by polling."""
-        study = Study(id=secrets.token_hex(16), target=self.name, settings=settings)
-        submission = Submission(self._keyring.sign(study), normal)
-        self._submissions[study.id] = submission
+        if "target" not in self.policy.roles:
+            raise Refusal(Fault.POLICY, "this site's policy does not list the role 'target'")
+        study_id = study_id or secrets.token_hex(16)
+        study = Study(id=study_id, target=self.name, settings=settings, wait_for=wait_for)
+        self._submissions[study.id] = submission = Submission(study, normal)
         return submission
+
+    def withdraw(self, study_id: str) -> None:
+        self._submissions.pop(study_id, None)
 
     def handle(self, request: Record) -> Record:
         """Reply to a request. An error goes back as a code, because its text may quote data."""
         if not isinstance(request, messages.StudyRequest):
-            waiting = [s.signed for s in list(self._submissions.values()) if not s.result.done()]
-            return messages.Pending(studies=tuple(waiting))
+            waiting = [s.study for s in list(self._submissions.values()) if not s.result.done()]
+            return messages.Pending(studies=tuple(map(self.keyring.sign, waiting[:MAX_PENDING])))
+        study = request.study
+        talks = Negotiation(study, self.keyring, self.policy.most_components, self._on_error)
         try:
-            self._keyring.verify(request.signed)
-            if request.study.target == self.name:
-                return self._answer_as_target(request)
-            return self._answer_as_source(request)
+            self.keyring.verify(request.signed)
+            if study.target == self.name:
+                return self._answer_as_target(request, talks)
+            return self._answer_as_source(request, talks)
         except Exception as error:
             self._on_error(self.name, error)
-            self._fail(request.study, error)
-            return messages.Failure(fault=_fault_of(error))
+            if submission := self._waiting(study):
+                submission.result.set_exception(error)
+            return messages.Failure(fault=fault_of(error))
 
-    def _answer_as_source(self, request: messages.StudyRequest) -> Record:
-        study, dataset = request.study, self._read_data()
+    def _answer_as_source(self, request: messages.StudyRequest, talks: Negotiation) -> Record:
+        if not self.policy.serves(request.study.target):
+            raise Refusal(Fault.POLICY, f"its policy does not serve {request.study.target!r}")
+        dataset = offered_rows(self._read_data(), self.policy, as_source=True)
         match request:
             case messages.Describe():
-                profile = describe(dataset, as_source=True)
-                return messages.Described(profile=self._keyring.seal(profile, study))
+                return talks.describe(dataset)
             case messages.Summarise():
-                encoding = self._from_target(request.encoding, Encoding, study)
-                summary = source.summarise_site(dataset, encoding)
-                return messages.Summarised(summary=self._keyring.seal(summary, study))
+                return talks.summarise(request, dataset)
             case messages.Upload():
-                space = self._from_target(request.space, Space, study)
-                return source.reduce_rows(dataset, space, request, self.name)
+                return self._upload(request, talks, dataset)
         raise Refusal(Fault.UNTRUSTED, "the server asked a source for the target's part")
 
-    def _answer_as_target(self, request: messages.StudyRequest) -> Record:
-        study = request.study
+    def _answer_as_target(self, request: messages.StudyRequest, talks: Negotiation) -> Record:
+        submission = self._waiting(request.study)
+        if submission is None:
+            raise Refusal(Fault.WITHDRAWN, "the server went on with a study that is not wanted")
         if isinstance(request, messages.Abort):
-            self._fail(study, StudyError(request.reason))
+            submission.result.set_exception(StudyError(request.reason))
             return messages.Done()
-        dataset = self._read_data()
+        dataset = offered_rows(self._read_data(), self.policy, as_source=False)
         match request:
             case messages.AgreeEncoding():
-                return self._agree_encoding(request, dataset)
+                return talks.agree_encoding(request, dataset)
             case messages.AgreeSpace():
-                return self._agree_space(request, dataset)
+                return talks.agree_space(request, dataset)
             case messages.Upload():
-                space = self._from_target(request.space, Space, study)
-                return source.reduce_rows(dataset, space, request, self.name)
+                return self._upload(request, talks, dataset)
             case messages.Deliver():
-                submission = self._submissions.get(study.id)
-                if submission and not submission.result.done():
-                    space = self._from_target(request.space, Space, study)
-                    notes = self._from_target(request.notes, target.Notes, study)
-                    submission.result.set_result(
-                        target.finish(
-                            study, dataset, submission.normal, space, notes, request.outcome
-                        )
+                space = talks.from_target(request.space, Space)
+                notes = talks.from_target(request.notes, target.Notes)
+                submission.result.set_result(
+                    target.finish(
+                        request.study, dataset, submission.normal, space, notes, request.outcome
                     )
+                )
                 return messages.Done()
         raise Refusal(Fault.UNTRUSTED, "the server asked the target for a source's part")
 
-    def _agree_encoding(self, request: messages.AgreeEncoding, dataset: Dataset) -> Record:
-        study, own = request.study, describe(dataset, as_source=False)
-        profiles, refused = self._from_sources(
-            request.profiles, Profile, study, lambda profile: check_match(profile, own)
-        )
-        encoding, notes = target.agree_encoding(own, profiles, refused)
-        return messages.EncodingAgreed(
-            encoding=self._keyring.seal(encoding, study),
-            notes=self._keyring.seal(notes, study),
-            n_classes=len(encoding.columns.classes),
-            refused={name: _fault_of(error) for name, error in refused.items()},
-        )
+    def _upload(self, request: messages.Upload, talks: Negotiation, dataset: Dataset) -> Record:
+        return self._uploader.shard(dataset, talks.from_target(request.space, Space), request)
 
-    def _agree_space(self, request: messages.AgreeSpace, dataset: Dataset) -> Record:
-        study = request.study
-        encoding = self._from_target(request.encoding, Encoding, study)
-        summaries, refused = self._from_sources(
-            request.summaries, Summary, study, lambda one: target.check_summary(one, encoding)
-        )
-        space = target.agree_space(dataset, encoding, summaries)
-        return messages.SpaceAgreed(
-            space=self._keyring.seal(space, study),
-            n_components=space.basis.shape[1],
-            refused={name: _fault_of(error) for name, error in refused.items()},
-        )
-
-    def _from_target(self, blob: bytes, record_type: type[R], study: Study) -> R:
-        return self._keyring.unseal(blob, record_type, study, study.target)
-
-    def _from_sources(
-        self,
-        blobs: Mapping[str, bytes],
-        record_type: type[R],
-        study: Study,
-        check: Callable[[R], None],
-    ) -> tuple[dict[str, R], dict[str, CamdotError]]:
-        records, refused = {}, {}
-        for name in sorted(blobs):
-            try:
-                record = self._keyring.unseal(blobs[name], record_type, study, name)
-                check(record)
-                records[name] = record
-            except CamdotError as error:
-                self._on_error(name, error)
-                refused[name] = error
-        if not records:
-            causes = "; ".join(f"site {name!r}: {error}" for name, error in refused.items())
-            raise Refusal(Fault.MISMATCH, f"no source can be used: {causes}")
-        return records, refused
-
-    def _fail(self, study: Study, error: Exception) -> None:
+    def _waiting(self, study: Study) -> Submission | None:
         submission = self._submissions.get(study.id)
-        if submission and not submission.result.done():
-            submission.result.set_exception(error)
-
-
-def _fault_of(error: Exception) -> Fault:
-    if isinstance(error, Refusal):
-        return error.fault
-    return Fault.UNREADABLE if isinstance(error, CamdotError | OSError) else Fault.CRASHED
+        if submission and submission.study == study and not submission.result.done():
+            return submission
+        return None

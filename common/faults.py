@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from camdot.common.errors import DataError
+from camdot.common.errors import CamdotError, DataError
 
 
 class Fault(StrEnum):
@@ -13,8 +13,10 @@ class Fault(StrEnum):
     ONE_CLASS = "the sources hold a single class"
     UNTRUSTED = "it could not verify the study's signatures or keys"
     POLICY = "its policy does not allow this study"
+    WITHDRAWN = "it no longer wants this study"
     CRASHED = "it failed; its own log has the cause"
     SILENT = "it did not answer in time"
+    OFFLINE = "it was offline"
     MALFORMED = "its reply was malformed"
 
 
@@ -24,3 +26,9 @@ class Refusal(DataError):
     def __init__(self, fault: Fault, detail: str) -> None:
         super().__init__(detail)
         self.fault = fault
+
+
+def fault_of(error: Exception) -> Fault:
+    if isinstance(error, Refusal):
+        return error.fault
+    return Fault.UNREADABLE if isinstance(error, CamdotError | OSError) else Fault.CRASHED

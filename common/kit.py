@@ -11,6 +11,7 @@ from typing import Annotated, ClassVar, Generic, Literal, Self, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from camdot.common.board import Board
 from camdot.common.errors import DeploymentError, FormatError
 from camdot.common.files import write_atomically
 from camdot.common.records import Record
@@ -29,6 +30,7 @@ class KitFile(Record):
 
     FILE: ClassVar[str]
     OWNER: ClassVar[str]
+    REMEDY: ClassVar[str] = "ask the custodian for a new copy"
     version: Literal[1] = 1
 
     @classmethod
@@ -49,7 +51,7 @@ class KitFile(Record):
             # The cause may quote a key, so it is dropped.
             raise FormatError(
                 f"{path} is damaged, or comes from a later release of CAMDOT. "
-                "Upgrade, or ask the custodian for a new copy."
+                f"Upgrade, or {cls.REMEDY}."
             ) from None
 
     def write(self, kit: Path) -> None:
@@ -62,13 +64,6 @@ class Address(Record):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
-class Member(Record):
-    """A site's public keys."""
-
-    node_key: str
-    signing_key: HexKey
 
 
 class Identity(KitFile):
@@ -98,7 +93,25 @@ class Admissions(KitFile):
     FILE = "sites.json"
     OWNER = "the server's"
     address: Address
-    sites: dict[str, Member]
+    node_keys: dict[str, str]
+
+
+class Problem(Record):
+    """Why a site has no news from its server. Only a refusal needs someone to act."""
+
+    kind: Literal["starting", "unreachable", "refused"]
+    text: str
+
+
+class Status(KitFile):
+    """What the program on a kit knows now. The server also resumes its queue from this."""
+
+    FILE = "state/status.json"
+    OWNER = "a running"
+    REMEDY = "delete it"
+    board: Board | None = None
+    problem: Problem | None = None
+    health_port: int | None = None
 
 
 F = TypeVar("F", bound=KitFile)
@@ -133,6 +146,7 @@ def occupy(kit: Path) -> Iterator[None]:
     # Copying a kit often loses its permissions.
     kit.chmod(OWNER_ONLY_FOLDER)
     try:
+        # `is_occupied` holds the lock for an instant.
         held = _lock(kit).acquire(timeout=1)
     except Timeout:
         raise DeploymentError(f"another camdot is already running on {kit}") from None
@@ -142,8 +156,7 @@ def occupy(kit: Path) -> Iterator[None]:
 
 def is_occupied(kit: Path) -> bool:
     try:
-        # The wait tells a program that holds the lock from another one that only looks.
-        with _lock(kit).acquire(timeout=0.1):
+        with _lock(kit).acquire(blocking=False):
             return False
     except Timeout:
         return True

@@ -7,6 +7,10 @@ MIN_ROWS = 2 * MIN_GROUP
 MAX_CLASSES = 1_000
 MAX_COMPONENTS = 512
 MAX_SHARD_BYTES = 50_000_000
+# How long a site may take over one step of a study, by default.
+DEADLINE_SECONDS = 600
+# The server sees this many of a site's requests at a time.
+MAX_PENDING = 20
 _ENVELOPE_BYTES = 100_000
 
 

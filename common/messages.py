@@ -9,30 +9,41 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from camdot.common.board import Board, StudyId
 from camdot.common.faults import Fault
-from camdot.common.limits import MAX_CLASSES, MAX_COMPONENTS, MIN_ROWS
+from camdot.common.limits import MAX_CLASSES, MAX_COMPONENTS, MAX_PENDING, MIN_ROWS
 from camdot.common.outcome import Outcome
 from camdot.common.records import Array, Blob, Record
 from camdot.common.settings import StudySettings
 
 
 class Study(Record):
-    id: str = Field(pattern=r"^[0-9a-f]{32}$")
+    id: StudyId
     target: str
     settings: StudySettings
+    # A real server holds the study back until this many sources are online.
+    wait_for: int = Field(0, ge=0, le=100_000)
 
 
 class SignedStudy(Record):
     study: Study
+    # Seconds since 1970. The target signs afresh at each poll, so an old signature is a replay.
+    signed_at: int
     signature: Blob
 
 
 class Poll(Record):
-    """Asks a site for the studies that it wants, as their target."""
+    """Asks a site for the studies that it wants, as their target, and brings it the news."""
+
+    board: Board = Board()
 
 
 class Pending(Record):
-    studies: tuple[SignedStudy, ...]
+    studies: tuple[SignedStudy, ...] = Field(max_length=MAX_PENDING)
+
+    def of(self, sender: str) -> list[SignedStudy]:
+        """A site can ask only for itself."""
+        return [signed for signed in self.studies if signed.study.target == sender]
 
 
 class StudyRequest(Record):

@@ -63,6 +63,11 @@ def make_settings(**options: Any) -> StudySettings:
         raise SettingsError(f"{_flag(name)} {first['input']!r} is not allowed: {problem}") from None
 
 
+def check_normal(normal: object, settings: StudySettings) -> None:
+    if normal is not None and "anomaly" not in settings.head:
+        raise SettingsError("--normal is data for the anomaly head; add --head anomaly")
+
+
 def add_study_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("study options")
     for name, field in StudySettings.model_fields.items():

@@ -2,10 +2,13 @@
 
 from importlib.metadata import version
 
+from camdot.common.limits import MAX_SHARD_BYTES
+
 RELEASE = version("camdot")
 RELEASE_HEADER = "camdot-release"
 
-MOST_MESSAGE_BYTES = 256 * 2**20
+# A full shard, with room for the message around it.
+MOST_MESSAGE_BYTES = MAX_SHARD_BYTES + 100_000
 # Flower counts a node as offline after two such intervals without a heartbeat.
 HEARTBEAT_SECONDS = 15
 # How long the server holds a site's request for work open, when it has none.

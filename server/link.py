@@ -3,53 +3,67 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeVar, cast
 
 from flwr.app import Message, Metadata
-from flwr.common.constant import SUPERLINK_NODE_ID
+from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.serverapp import Grid
 
 from camdot.common.envelope import MESSAGE_TYPE, Envelope
 from camdot.common.errors import FormatError
 from camdot.common.faults import Fault
-from camdot.common.limits import MAX_SHARD_BYTES
+from camdot.common.limits import DEADLINE_SECONDS, MAX_SHARD_BYTES
 from camdot.common.messages import Failure
 from camdot.common.records import Record
 
 R = TypeVar("R", bound=Record)
-_POLL_SECONDS = 0.05
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1
+# Any other error from Flower means that the message has expired.
+_FAULT_BY_CODE = {
+    ErrorCode.NODE_UNAVAILABLE: Fault.OFFLINE,
+    ErrorCode.CLIENT_APP_RAISED_EXCEPTION: Fault.CRASHED,
+}
 
 
 class Link:
-    def __init__(self, grid: Grid, deadline_seconds: float = 600.0) -> None:
+    """`roster` names sites that may be offline. `on_stage` hears how far the study has come."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        deadline_seconds: float = DEADLINE_SECONDS,
+        roster: Collection[str] = (),
+        on_stage: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.on_stage = on_stage
+        self._roster = roster
         self._grid = grid
         self._deadline_seconds = deadline_seconds
-        self._nodes: dict[str, int] = {}
+        self._nodes = {node.name: node.node_id for node in grid.get_nodes()}
         self.bytes_to: Counter[str] = Counter()
         self.bytes_from: Counter[str] = Counter()
 
     def sites(self) -> list[str]:
-        """The sites that are online now, by name."""
-        self._nodes = {node.name: node.node_id for node in self._grid.get_nodes()}
-        return sorted(self._nodes)
+        """The sites that were online when the link was made, and those on the roster."""
+        return sorted({*self._nodes, *self._roster})
 
     def ask(
         self, requests: Mapping[str, Record], reply_type: type[R]
     ) -> Iterator[tuple[str, R | Fault]]:
         """Yield each site's reply, or the reason that there is none, as it arrives."""
-        yield from ((site, Fault.SILENT) for site in requests if site not in self._nodes)
+        yield from ((site, Fault.OFFLINE) for site in requests if site not in self._nodes)
         sites = [site for site in requests if site in self._nodes]
         nonces = {site: secrets.token_hex(16) for site in sites}
-        message_ids = self._grid.push_messages(self._messages(requests, nonces))
+        message_ids = self._grid.push_messages(list(self._messages(requests, nonces)))
         waiting = dict(zip(message_ids, sites, strict=True))
-        deadline = time.monotonic() + self._deadline_seconds
-        while waiting and time.monotonic() < deadline:
+        started = time.monotonic()
+        while waiting and (waited := time.monotonic() - started) < self._deadline_seconds:
             for message in self._grid.pull_messages(list(waiting)):
                 if site := waiting.pop(message.metadata.reply_to_message_id, None):
                     yield site, self._open(site, message, nonces[site], reply_type)
             if waiting:
-                time.sleep(_POLL_SECONDS)
+                time.sleep(min(_SHORTEST_PAUSE + waited / 10, _LONGEST_PAUSE))
         yield from ((site, Fault.SILENT) for site in waiting.values())
 
     def _messages(
@@ -78,7 +92,7 @@ class Link:
 
     def _open(self, site: str, message: Message, nonce: str, reply_type: type[R]) -> R | Fault:
         if message.has_error():
-            return Fault.SILENT
+            return _FAULT_BY_CODE.get(message.error.code, Fault.SILENT)
         try:
             envelope = Envelope.inside(message)
             self.bytes_from[site] += len(envelope.payload)

@@ -53,6 +53,7 @@ class Participants:
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         self._stage = name
+        self._link.on_stage(name)
         started = time.perf_counter()
         sent, received = self._link.bytes_to.total(), self._link.bytes_from.copy()
         yield

@@ -18,7 +18,7 @@ from camdot.common.errors import CamdotError, DataError, SettingsError, StudyErr
 from camdot.common.faults import Fault, Refusal
 from camdot.common.files import check_writable_folder
 from camdot.common.progress import progress
-from camdot.common.settings import make_settings
+from camdot.common.settings import check_normal, make_settings
 from camdot.server.app import build_server_app
 from camdot.simulations.grid import InProcessGrid
 from camdot.simulations.site_names import name_sites
@@ -45,8 +45,7 @@ def simulate(
     named = name_sites(sites)
     if target not in named:
         raise SettingsError(f"unknown target {target!r}; the sites are {listed(named)}")
-    if normal is not None and "anomaly" not in settings.head:
-        raise SettingsError("--normal is data for the anomaly head; add --head anomaly")
+    check_normal(normal, settings)
     if out is not None:
         check_writable_folder(Path(out))
 

@@ -23,14 +23,21 @@ from camdot.common.kit import (
     HexKey,
     Identity,
     KitFile,
-    Member,
 )
+from camdot.common.records import Record
 
 SERVER = "server"
 CUSTODIAN = "custodian"
 _MOST_DAYS = 3650
 _SITE_NAME = re.compile(r"\w([\w.-]{0,62}\w)?")
 _HOST_NAME = re.compile(r"[a-z0-9-]{1,63}(\.[a-z0-9-]{1,63})*")
+
+
+class Member(Record):
+    """A site's public keys."""
+
+    node_key: str
+    signing_key: HexKey
 
 
 class Register(KitFile):
@@ -165,8 +172,9 @@ def _publish(kits: Path, register: Register) -> list[Path]:
         sealing_key=register.sealing_key,
         roster={name: member.signing_key for name, member in register.sites.items()},
     )
+    node_keys = {name: member.node_key for name, member in register.sites.items()}
     editions: dict[str, KitFile] = {
-        SERVER: Admissions(address=register.address, sites=register.sites),
+        SERVER: Admissions(address=register.address, node_keys=node_keys),
         **dict.fromkeys(register.sites, consortium),
     }
     for name, edition in editions.items():

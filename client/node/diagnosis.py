@@ -8,30 +8,50 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from camdot.common.kit import Address
+from camdot.client.node.supernode import Connection
+from camdot.common.errors import DeploymentError
+from camdot.common.kit import Address, Consortium, Identity, Problem
 from camdot.common.wire import RELEASE, RELEASE_HEADER
 
 # OpenSSL's verification codes.
 _NOT_YET_VALID, _EXPIRED, _OTHER_NAME, _OTHER_IP = 9, 10, 62, 64
 # Flower refuses a signature from further ahead or behind. The Date header is a little late.
 _MOST_AHEAD, _MOST_BEHIND = 5, 300
+_REFUSALS = (httpx.codes.UNAUTHORIZED, httpx.codes.UPGRADE_REQUIRED)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 _CHECK_ADDRESS = "Check that `camdot server` runs there, and the address in consortium.json."
 
 
-def diagnose(error: httpx.HTTPError, address: Address) -> str:
-    if isinstance(error, httpx.HTTPStatusError):
-        return _refusal(error.response, address)
+def check_connection(identity: Identity, consortium: Consortium) -> datetime:
+    """Raise the diagnosis, or return when the server's certificate expires."""
+    connection = Connection(identity, consortium)
+    try:
+        connection.knock()
+    except httpx.HTTPError as error:
+        raise DeploymentError(diagnose(error, consortium.address).text) from None
+    assert connection.expires
+    return connection.expires
+
+
+def diagnose(error: httpx.HTTPError, address: Address) -> Problem:
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in _REFUSALS:
+        return Problem(kind="refused", text=_refusal(error.response))
     for cause in _causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return _distrust(cause, address)
+            return Problem(kind="refused", text=_distrust(cause, address))
+    return Problem(kind="unreachable", text=_silence(error, address))
+
+
+def _silence(error: httpx.HTTPError, address: Address) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"{address} answered with HTTP status {error.response.status_code}."
+    for cause in _causes(error):
         if isinstance(cause, socket.gaierror):
             return f"wrong address: the name {address.host} is unknown. {_CHECK_ADDRESS}"
-        if isinstance(cause, ssl.SSLError) and cause.reason == "WRONG_VERSION_NUMBER":
+        if isinstance(cause, ssl.SSLError) and cause.reason in _NOT_TLS:
             return f"wrong address: what answers at {address} does not speak TLS. {_CHECK_ADDRESS}"
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return (
-            f"wrong address, or the server is down: nothing answers at {address}. {_CHECK_ADDRESS}"
-        )
+        return f"wrong address, or the server is down: no answer at {address}. {_CHECK_ADDRESS}"
     return f"the connection to {address} broke ({type(error).__name__})."
 
 
@@ -62,14 +82,12 @@ def _distrust(error: ssl.SSLCertVerificationError, address: Address) -> str:
     )
 
 
-def _refusal(response: httpx.Response, address: Address) -> str:
+def _refusal(response: httpx.Response) -> str:
     if response.status_code == httpx.codes.UPGRADE_REQUIRED:
         return (
             f"version mismatch: this site runs CAMDOT {RELEASE}, and the server "
             f"{response.headers.get(RELEASE_HEADER)!r}. Install the same release on both."
         )
-    if response.status_code != httpx.codes.UNAUTHORIZED:
-        return f"{address} refused the request, with HTTP status {response.status_code}."
     if "date" in response.headers:
         lead = (datetime.now(UTC) - parsedate_to_datetime(response.headers["date"])).total_seconds()
         if not -_MOST_BEHIND < lead < _MOST_AHEAD:

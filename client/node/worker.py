@@ -9,10 +9,12 @@ from contextlib import suppress
 import httpx
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
+from flwr.common.constant import ErrorCode
 
 from camdot.client.node.diagnosis import diagnose
 from camdot.client.node.supernode import Connection
-from camdot.common.kit import Consortium, Identity
+from camdot.common.errors import DeploymentError
+from camdot.common.kit import Consortium, Identity, Problem
 from camdot.common.wire import HEARTBEAT_SECONDS
 
 _RETRY_SECONDS = (0.2, 0.5, 1, 2, 3)
@@ -29,7 +31,7 @@ class Worker:
         app: ClientApp,
         identity: Identity,
         consortium: Callable[[], Consortium],
-        on_problem: Callable[[str | None], None],
+        on_problem: Callable[[Problem | None], None],
     ) -> None:
         self._app = app
         self._identity = identity
@@ -40,7 +42,10 @@ class Worker:
         self.connection = Connection(identity, consortium())
 
     def run(self) -> None:
-        """Never returns. Joining again after any failure makes the server repeat what was lost."""
+        """Ends only if the site is refused from the start.
+
+        Joining again, after any failure, makes the server repeat what was lost.
+        """
         threading.Thread(target=self._keep_beating, daemon=True).start()
         failures, last_problem = 0, None
         while True:
@@ -56,8 +61,10 @@ class Worker:
             except httpx.HTTPError as error:
                 problem = diagnose(error, self.connection.address)
             if problem != last_problem:
-                _log.warning("Trying again, after: %s", problem)
                 self._on_problem(last_problem := problem)
+                if problem.kind == "refused" and not self.connection.node_id:
+                    raise DeploymentError(problem.text)
+                _log.warning("Trying again, after: %s", problem.text)
             time.sleep(_pause(failures))
             failures += 1
 
@@ -89,7 +96,7 @@ class Worker:
         except Exception as error:
             # The text may quote data, so it stays here.
             _log.error("A message from the server was not answered: %s", error)
-            self._send(Message(Error(0), reply_to=message))
+            self._send(Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION), reply_to=message))
         finally:
             self._in_hand.discard(message.metadata.message_id)
             self._room.release()

@@ -104,12 +104,10 @@ class _State(InMemoryLinkState):
 
 class _Grid(InMemoryGrid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        # Late replies, which nobody will pull, go when their time to live is over.
-        state = self.state
-        assert isinstance(state, _State)
-        with state.lock:
-            state._check_stored_messages(set(state.message_ins_store))
-        return super().push_messages(messages)
+        # Flower leaves out the id of a message to a revoked node. Pulling it gives an error.
+        pushed = list(messages)
+        super().push_messages(pushed)
+        return [message.metadata.message_id for message in pushed]
 
 
 class SuperLink:

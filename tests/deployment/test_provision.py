@@ -93,7 +93,7 @@ def test_a_site_is_added_after_the_kits_were_handed_out(kits):
     new = Consortium.read(kits / "A")
     assert new == Consortium.read(kits / "D")
     assert (new.sealing_key, new.roster["B"]) == (old.sealing_key, old.roster["B"])
-    assert list(Admissions.read(kits / "server").sites) == list(new.roster) == list("ABCD")
+    assert list(Admissions.read(kits / "server").node_keys) == list(new.roster) == list("ABCD")
 
 
 def test_revoking_gives_the_others_a_key_that_the_revoked_site_lacks(kits):
@@ -101,7 +101,7 @@ def test_revoking_gives_the_others_a_key_that_the_revoked_site_lacks(kits):
     assert provision(kits, "--revoke", "B") == 0
     a, b, c = (Consortium.read(kits / name) for name in "ABC")
     assert a.sealing_key == c.sealing_key != b.sealing_key
-    assert list(a.roster) == list(Admissions.read(kits / "server").sites) == ["A", "C"]
+    assert list(a.roster) == list(Admissions.read(kits / "server").node_keys) == ["A", "C"]
     assert not any(name.endswith(("identity.json", ".toml")) for name in changed(kits, before))
 
 

@@ -1,0 +1,58 @@
+"""`camdot client`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from camdot.commands.data_options import add_data_options, data_options
+
+if TYPE_CHECKING:
+    from camdot.client.node.data import SiteData
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("client", help="take part in studies, as a real site")
+    parser.add_argument("kit", type=Path, metavar="KIT", help="this site's kit")
+    parser.add_argument("--data", type=Path, required=True, help="a file, or a folder of pictures")
+    add_data_options(parser)
+    parser.add_argument(
+        "--dry-run",
+        type=Path,
+        nargs="?",
+        const=True,
+        metavar="DIR",
+        help="connect to nothing, and show what would leave; with DIR, also write it there",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from camdot.common.daemon import run_until_stopped
+    from camdot.common.kit import Identity, Problem, Status, occupy
+
+    kit = arguments.kit
+    name = Identity.read(kit).name
+    if arguments.dry_run:
+        from camdot.client.node.dry_run import rehearse
+        from camdot.client.policy import Policy
+
+        out = None if arguments.dry_run is True else arguments.dry_run
+        print(rehearse(name, _data(arguments).get(), Policy.read(kit), out))
+        return
+
+    def program() -> None:
+        # Before the slow imports, so that `camdot request` sees a client that is starting.
+        with occupy(kit):
+            starting = Problem(kind="starting", text="the client is starting, and reading its data")
+            Status(problem=starting).write(kit)
+            from camdot.client.node.run import serve
+
+            serve(kit, _data(arguments))
+
+    run_until_stopped(program)
+
+
+def _data(arguments: argparse.Namespace) -> "SiteData":
+    from camdot.client.node.data import SiteData
+
+    return SiteData(arguments.data, **data_options(arguments))

@@ -1,0 +1,42 @@
+"""Starting a real site from its kit."""
+
+import logging
+import threading
+import time
+from pathlib import Path
+
+from camdot.client.app import build_client_app
+from camdot.client.node.data import SiteData
+from camdot.client.node.resident import ResidentSite
+from camdot.client.node.worker import Worker
+from camdot.common.kit import Status, expiry_warning
+
+_DAY_SECONDS = 86_400
+_log = logging.getLogger(__name__)
+
+
+def serve(kit: Path, data: SiteData) -> None:
+    site = ResidentSite(kit, data)
+    for stranger in set(site.policy.targets or ()) - site.keyring.roster.keys():
+        _log.warning("The policy names the target %r, which is not on the roster.", stranger)
+    if data.get().labels is None and "source" in site.policy.roles:
+        _log.warning("No labels were found, so this site can only be a target. See --label.")
+    worker = Worker(
+        build_client_app(lambda _: site),
+        site.identity,
+        site.consortium.latest,
+        on_problem=lambda problem: site.report(Status(problem=problem)),
+    )
+    threading.Thread(target=_watch_expiry, args=(worker,), daemon=True).start()
+    try:
+        worker.run()
+    finally:
+        worker.leave()
+
+
+def _watch_expiry(worker: Worker) -> None:
+    while True:
+        expires = worker.connection.expires
+        if expires and (warning := expiry_warning(expires)):
+            _log.warning("%s", warning)
+        time.sleep(_DAY_SECONDS if expires else 1)

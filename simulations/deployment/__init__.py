@@ -1,0 +1,1 @@
+"""Whole deployments on one machine, and the benchmarks that run on them."""
