@@ -1,9 +1,12 @@
 """What every experiment is told."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from camdot.common.errors import DataError
+from camdot.common.errors import DataError, SettingsError
+
+FEATURES = ("surf", "images")
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,14 @@ class ExperimentOptions:
     quick: bool = False
     seeds: int = 3
     device: str = "auto"
+    features: str = FEATURES[0]
+    only: Collection[str] = ()
+
+    def chosen_parts(self, parts: Collection[str]) -> list[str]:
+        """The parts of an experiment that `--only` names, or else all of them."""
+        if unknown := [name for name in self.only if name not in parts]:
+            raise SettingsError(f"--only takes {', '.join(parts)}; not {unknown[0]!r}")
+        return [name for name in parts if name in self.only or not self.only]
 
     def data_path(self, relative: str) -> Path:
         """Find a file or folder under `--data`."""

@@ -1,0 +1,1 @@
+"""`camdot experiment office-caltech`, and its data."""

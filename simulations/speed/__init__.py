@@ -1,0 +1,1 @@
+"""`camdot experiment speed`: each feature beside a peer, in one run."""
