@@ -23,8 +23,9 @@ class Dataset:
     categories: Mapping[str, np.ndarray] = field(default_factory=dict)
     labels: np.ndarray | None = None
     ids: np.ndarray | None = None
-    # For a table: the label column's name, and whether the file names its columns.
+    # For a table: the columns that hold the label and ids, and whether the file names them.
     label_column: str | None = None
+    id_columns: tuple[str, ...] = ()
     has_header: bool = True
     # True when the format leaves out trailing zero columns (svmlight), so width is a minimum.
     open_width: bool = False

@@ -40,15 +40,19 @@ class Model(Record):
         """Probabilities shaped (rows, classes), in the order of `classes`."""
         return self.apply(data).probabilities
 
-    def apply(self, data: Any, *, label: str | int | None = None) -> Predictions:
+    def apply(
+        self, data: Any, *, label: str | int | None = None, embedder: str | None = None
+    ) -> Predictions:
         """Ids, labels, confidences and the heads' scores. `label` names a column to ignore."""
-        return self.predict_with([self.classifier], read(data, **self._reading(label)))[0]
+        return self.predict_with([self.classifier], read(data, **self._reading(label, embedder)))[0]
 
-    def predict_to_csv(self, data: Any, out: Path, *, label: str | int | None = None) -> int:
+    def predict_to_csv(
+        self, data: Any, out: Path, *, label: str | int | None = None, embedder: str | None = None
+    ) -> int:
         """Write `predictions.csv` for data of any length, and return the number of rows."""
         done = 0
         with atomic_writer(out) as file:
-            for chunk in read_chunks(data, **self._reading(label)):
+            for chunk in read_chunks(data, **self._reading(label, embedder)):
                 (predictions,) = self.predict_with([self.classifier], chunk, first_id=done + 1)
                 predictions.write_csv(file, header=done == 0)
                 done += chunk.n_rows
@@ -96,10 +100,14 @@ class Model(Record):
             heads["is_unknown"] = scores > self.open_set.threshold
         return [classifier.probabilities(reduced) for classifier in classifiers], heads
 
-    def _reading(self, label: str | int | None) -> dict[str, Any]:
+    def _reading(self, label: str | int | None, embedder: str | None) -> dict[str, Any]:
         columns = self.space.encoding.columns
-        features = (*(columns.names or ()), *columns.categories)
-        return {"label": label, "embedder": columns.embedder, "features": features}
+        return {
+            "label": label,
+            "embedder": embedder or columns.embedder,
+            "features": (*(columns.names or ()), *columns.categories),
+            "categories": tuple(columns.categories),
+        }
 
 
 def load(path: Path | str) -> Model:

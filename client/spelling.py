@@ -4,11 +4,15 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 # Compared in lower case. These mean "no value" in any column.
 MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"})
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]\d\d)?", re.ASCII)
 _SHOWN = 8
+_TRUTHS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
+# A column with up to this many distinct numbers may hold codes, and not measurements.
+MOST_CODES = 12
 
 
 def tidy(text: str) -> str:
@@ -37,6 +41,13 @@ def value_key(value: object) -> str:
     return "".join(text.casefold().replace("_", " ").split()) or text
 
 
+def category_key(value: object) -> str:
+    """As `value_key`, and yes, true and 1 are one value."""
+    key = value_key(value)
+    return _TRUTHS.get(key, key)
+
+
+@lru_cache(maxsize=2**17)
 def column_key(name: str) -> str:
     """Equal for column names that differ only in case, or in what stands between their words."""
     folded = unicodedata.normalize("NFKC", name).casefold()

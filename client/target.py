@@ -8,6 +8,7 @@ import numpy as np
 from camdot.client.agreement import agree_schema, arranged_statistics
 from camdot.client.anomaly import fit_anomaly_head
 from camdot.client.dataset import Dataset
+from camdot.client.differences import find_differences
 from camdot.client.encoding import Encoding
 from camdot.client.model import Model
 from camdot.client.pca import Summary
@@ -40,9 +41,10 @@ class Notes(Record):
 
 
 def agree_encoding(
-    own: Profile, sources: Mapping[str, Profile], refused: Mapping[str, Exception]
+    name: str, own: Profile, sources: Mapping[str, Profile], refused: Mapping[str, Exception]
 ) -> tuple[Encoding, Notes]:
-    schema, warnings = agree_schema(own, sources)
+    schema = agree_schema(own, sources)
+    warnings = find_differences(schema, name, {name: own, **sources})
     scaling = choose_scaling([arranged_statistics(schema, p) for p in (own, *sources.values())])
     width = len(scaling.columns)
     # Half-precision components, and room for each summary's mean and variances.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,9 @@ def simulate(
     grid = InProcessGrid(client_app, list(nodes))
     build_server_app()(grid, grid.context())
     result = submission.result.result(timeout=0)
+    # Between real sites these stay at their source, since they may quote its data.
+    local = [f"site {n!r}: {w}" for n in named if n != target for w in datasets[n].warnings]
+    result = replace(result, data_warnings=(*result.data_warnings, *local))
     if out is not None:
         result.save(out)
     return result

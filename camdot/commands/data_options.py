@@ -13,9 +13,13 @@ def add_label_option(parser: argparse.ArgumentParser) -> None:
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     add_label_option(parser)
+    add_embedder_option(parser)
     parser.add_argument(
         "--classes", type=Path, metavar="FILE", help="maps a site's own labels to the common ones"
     )
+
+
+def add_embedder_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--embedder",
         metavar="MODEL",

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from camdot.commands.data_options import add_data_options, data_options
+
 if TYPE_CHECKING:
     from camdot.client.dataset import Dataset
 
@@ -16,21 +18,14 @@ _SHOWN_VALUES = 5
 def register(commands: Any) -> None:
     parser = commands.add_parser("inspect", help="show how data is read, and what is wrong with it")
     parser.add_argument("data", type=Path, metavar="DATA", help="a file, or a folder of pictures")
-    parser.add_argument("--label", metavar="COLUMN", help="the label column's name or number")
-    parser.add_argument("--classes", type=Path, metavar="FILE", help="maps labels to common ones")
-    parser.add_argument("--embedder", metavar="MODEL", help="the model for pictures")
+    add_data_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from camdot.client.readers import read
 
-    dataset = read(
-        arguments.data,
-        label=arguments.label,
-        classes=arguments.classes,
-        embedder=arguments.embedder,
-    )
+    dataset = read(arguments.data, **data_options(arguments))
     print("\n".join(_describe(dataset)))
 
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from camdot.commands.data_options import add_label_option
+from camdot.commands.data_options import add_embedder_option, add_label_option
 from camdot.common.errors import SettingsError
 
 
@@ -14,6 +14,7 @@ def register(commands: Any) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="a file or a folder of pictures")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv", help="what to write")
     add_label_option(parser)
+    add_embedder_option(parser)
     parser.set_defaults(run=run)
 
 
@@ -24,5 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     for given in (arguments.model, arguments.data):
         if out.exists() and given.exists() and out.samefile(given):
             raise SettingsError(f"--out would overwrite {given}; choose another file")
-    count = load(arguments.model).predict_to_csv(arguments.data, out, label=arguments.label)
+    count = load(arguments.model).predict_to_csv(
+        arguments.data, out, label=arguments.label, embedder=arguments.embedder
+    )
     print(f"Wrote {count:,} predictions to {out}")

@@ -35,18 +35,19 @@ def read(
     labelled: bool = False,
     embedder: str | None = None,
     features: Collection[str] = (),
+    categories: Collection[str] = (),
 ) -> Dataset:
     """Read a file, a folder of pictures, an array, a data frame or an `(X, y)` pair.
 
     `label` is a column's name, or its number counted from 1. `classes` maps the site's own
     labels to the common ones. `labelled` makes data without labels an error. `embedder` names
     the model for pictures. `features` names the columns that a model already uses, so that none
-    of them is taken for the label or the id.
+    of them is taken for the label or the id, and `categories` those among them that hold text.
     """
     mapping = _read_classes(classes)
     with _naming(data):
         chunks, n_values = [], 0
-        for chunk in _chunks(data, Request(label, labelled, embedder, features)):
+        for chunk in _chunks(data, Request(label, labelled, embedder, features, categories)):
             n_values += chunk.numbers.size + chunk.n_rows * len(chunk.categories)
             limits.VALUES.check(n_values)
             chunks.append(chunk)
@@ -67,10 +68,11 @@ def read_chunks(
     label: str | int | None = None,
     embedder: str | None = None,
     features: Collection[str] = (),
+    categories: Collection[str] = (),
 ) -> Iterator[Dataset]:
     """The rows that `read` gives, a part at a time where the format allows."""
     with _naming(data):
-        yield from _chunks(data, Request(label, False, embedder, features, stream=True))
+        yield from _chunks(data, Request(label, False, embedder, features, categories, stream=True))
 
 
 def _chunks(data: Any, request: Request) -> Iterator[Dataset]:

@@ -29,8 +29,10 @@ class Embedder:
             raise DataError(
                 'pictures need the "images" extra: in the checkout, pip install ".[images]"'
             )
-        self.name = name
-        self.folder = Path(name) if Path(name).is_dir() else _from_hub(name)
+        is_local = Path(name).is_dir()
+        self.folder = Path(name).resolve() if is_local else _from_hub(name)
+        # A model file keeps this name, and may be used from another working folder.
+        self.name = str(self.folder) if is_local else name
         if not _is_complete(self.folder):
             raise DataError(f"the model {name!r} must have the files {', '.join(_FILES)}")
         digest = hashlib.sha256(_PREPARATION)

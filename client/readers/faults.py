@@ -8,12 +8,10 @@ from scipy import sparse
 
 from camdot.client.dataset import Dataset
 from camdot.client.spelling import listed, value_key
-
-# Sites share nothing that describes fewer rows than this.
-_FEW_ROWS = 10
+from camdot.common.limits import MIN_GROUP, MIN_ROWS
 
 
-def column_names(dataset: Dataset) -> np.ndarray:
+def _column_names(dataset: Dataset) -> np.ndarray:
     if dataset.names is not None:
         return np.array(dataset.names, dtype=object)
     return np.arange(dataset.numbers.shape[1]) + (not dataset.open_width)
@@ -24,8 +22,8 @@ def find_faults(dataset: Dataset) -> list[str]:
 
 
 def _of_rows(dataset: Dataset) -> Iterator[str]:
-    if dataset.n_rows < 2 * _FEW_ROWS:
-        yield f"{dataset.n_rows} rows are too few to learn much from"
+    if dataset.n_rows < MIN_ROWS:
+        yield f"a site needs at least {MIN_ROWS} rows"
     ids = Counter(() if dataset.ids is None else dataset.ids)
     if repeated := [name for name, count in ids.items() if name and count > 1]:
         yield f"these ids stand for more than one row: {listed(repeated)}"
@@ -39,10 +37,10 @@ def _of_rows(dataset: Dataset) -> Iterator[str]:
         yield f"every label is {listed(counts)}"
     if alike := sorted(name for name in counts if keys[value_key(name)] > 1):
         yield f"the classes {listed(alike)} differ only in spelling, and count as one"
-    if len(counts) > max(dataset.n_rows / 2, _FEW_ROWS):
+    if len(counts) > max(dataset.n_rows / 2, MIN_GROUP):
         yield "most labels occur once: is the label column a measurement or an id?"
-    elif rare := sorted(name for name, count in counts.items() if count < _FEW_ROWS):
-        yield f"these classes have fewer than {_FEW_ROWS} rows: {listed(rare)}"
+    elif rare := sorted(name for name, count in counts.items() if count < MIN_GROUP):
+        yield f"these classes have fewer than {MIN_GROUP} rows: {listed(rare)}"
 
 
 def _of_numbers(dataset: Dataset) -> Iterator[str]:
@@ -50,7 +48,7 @@ def _of_numbers(dataset: Dataset) -> Iterator[str]:
         if empty := np.count_nonzero(np.diff(sparse.csr_array(dataset.numbers).indptr) == 0):
             yield f"{empty:,} rows are all zero"
         return
-    names, missing = column_names(dataset), np.isnan(dataset.numbers).mean(axis=0)
+    names, missing = _column_names(dataset), np.isnan(dataset.numbers).mean(axis=0)
     constant = np.fmax.reduce(dataset.numbers) == np.fmin.reduce(dataset.numbers)
     for fault, found in {
         "have no values": missing == 1,
@@ -66,5 +64,5 @@ def _of_text(dataset: Dataset) -> Iterator[str]:
         counts = Counter(value_key(value) for value in values if value)
         if len(counts) == 1:
             yield f"column {name!r} holds one value only"
-        elif max(counts.values(), default=0) < _FEW_ROWS:
-            yield f"no value of column {name!r} occurs {_FEW_ROWS} times, so it will not be used"
+        elif max(counts.values(), default=0) < MIN_GROUP:
+            yield f"no value of column {name!r} occurs {MIN_GROUP} times: is it free text?"

@@ -9,11 +9,9 @@ import pyarrow.compute as pc
 
 from camdot.client.readers import numerals
 from camdot.client.readers.cells import is_text, plain_numbers, sample_text
-from camdot.client.spelling import listed
+from camdot.client.spelling import MOST_CODES, listed
 
 _SAMPLE_CELLS = 1000
-# Up to this many distinct whole numbers may be codes, as in the stages 1, 2, 3 and 3a.
-_MOST_CODES = 12
 _SURELY_POINT = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|0\.\d+)")
 _QUANTITY = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,8}")
 
@@ -54,8 +52,8 @@ def find_kind(column: pa.Array) -> Kind:
 
 def _are_slips(words: list[str], numbers: set[str], n_cells: int) -> bool:
     """Whether a column's words are mistakes among measurements, to be reported one by one."""
-    measured = len(numbers) > _MOST_CODES or any(re.search(r"[.,]\d*[1-9]", n) for n in numbers)
-    few_words = len(set(words)) <= _MOST_CODES or 10 * len(words) < n_cells
+    measured = len(numbers) > MOST_CODES or any(re.search(r"[.,]\d*[1-9]", n) for n in numbers)
+    few_words = len(set(words)) <= MOST_CODES or 10 * len(words) < n_cells
     return measured and few_words and 2 * len(words) < n_cells
 
 
@@ -65,6 +63,6 @@ def _kind_of_words(words: list[str], n_cells: int) -> Kind:
     examples = listed(list(dict.fromkeys(words))[:3])
     if 2 * len(words) < n_cells:
         return Kind("text", doubt=f"mixes numbers with {examples}")
-    if len(set(words)) > _MOST_CODES and all(map(_QUANTITY.fullmatch, words)):
+    if len(set(words)) > MOST_CODES and all(map(_QUANTITY.fullmatch, words)):
         return Kind("text", doubt=f"has units or signs after its numbers, as in {examples}")
     return Kind("text")

@@ -22,6 +22,8 @@ class Request:
     embedder: str | None = None
     # Columns that a model uses. None of them is taken for the label or the id.
     features: Collection[str] = ()
+    # Those of them that hold categories, whatever this data's few values look like.
+    categories: Collection[str] = ()
     stream: bool = False
 
     @property

@@ -68,8 +68,7 @@ def find_ids(
 ) -> list[int]:
     """The columns that identify rows. The first is the one to carry to the predictions."""
     features = set(map(column_key, request.features))
-    # A model has already settled that the columns it lacks are not features.
-    telling = bool(features) or len(columns[0]) >= _TELLING_ROWS
+    many_rows = len(columns[0]) >= _TELLING_ROWS
     ranks = {}
     for j, name in enumerate(names):
         key = column_key(name)
@@ -78,10 +77,11 @@ def find_ids(
         if _ID_WORD.search(name) or _ID_KEY.fullmatch(key) or (j == 0 and not name):
             unnamed = not name or key.startswith(("unnamed", "indexlevel"))
             ranks[j] = (key != "id", not _is_distinct(columns[j]), unnamed)
-        elif telling:
+        # A model has already settled that the columns it lacks are not features.
+        elif many_rows or features:
             named = _POSSIBLE_ID_KEY.fullmatch(key) and _could_identify(columns[j])
             # A header-less file without its label has moved, so its column 1 may be a feature.
-            leads = j == 0 and not (features and name == "1") and _is_key(columns[j])
+            leads = j == 0 and (many_rows or name != "1") and _is_key(columns[j])
             if named or leads:
                 ranks[j] = (True, False, True)
     return sorted(ranks, key=ranks.__getitem__)

@@ -15,7 +15,7 @@ from camdot.client.readers.cells import Block
 from camdot.client.readers.kinds import Kind, find_kind
 from camdot.client.readers.matrices import find_infinite
 from camdot.client.readers.request import Request
-from camdot.client.spelling import canonical, listed
+from camdot.client.spelling import canonical, column_key, listed
 from camdot.common.errors import DataError
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
@@ -57,6 +57,9 @@ class _Plan:
         self.ids = roles.find_ids(self.names, first.columns, self.label, request)
         others = [j for j in range(width) if j != self.label and j not in self.ids]
         self.kinds = self._find_kinds([j for j in others if self.names[j]], first)
+        if table.header is not None:
+            known = set(map(column_key, request.categories))
+            self.kinds |= {j: Kind("text") for j in others if column_key(self.names[j]) in known}
         self.numeric, self.text = self._of_kind("number", "empty"), self._of_kind("text")
         self.marks = self._find_marks()
         self.notes = (*table.notes, *self._notes())
@@ -125,6 +128,7 @@ class _Plan:
             labels=None if self.label is None else cells.map_text(columns[self.label], _as_name),
             ids=cells.as_typed(columns[self.ids[0]]) if self.ids else None,
             label_column=None if self.label is None else self.names[self.label],
+            id_columns=tuple(self.names[j] for j in self.ids),
             has_header=self.table.header is not None,
             notes=self.notes,
             warnings=self.warnings,
