@@ -6,19 +6,29 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from camdot.client.model import Model
 from camdot.client.predictions import Predictions
+from camdot.client.report import render_report
 from camdot.client.scaling import REASONS
+from camdot.client.spelling import listed
 from camdot.common.files import atomic_writer
 from camdot.common.messages import Study
 from camdot.common.outcome import Choice, Outcome, SourceVerdict
 
 _RESULT_FORMAT = 1
 _PACKAGES = ("camdot", "flwr", "numpy", "scikit-learn", "scipy", "torch")
+
+
+class Answers(NamedTuple):
+    """The labelled rows, and their classes as places in `names`, which starts with the model's."""
+
+    rows: np.ndarray
+    numbers: np.ndarray
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,17 +72,26 @@ class StudyResult:
         return self.scores.get("source_only_accuracy")
 
     @cached_property
+    def answers(self) -> Answers | None:
+        """The target's own labels, unless none of them is a class of the sources."""
+        if self.truth is None:
+            return None
+        rows, known = np.flatnonzero(self.truth != ""), self.model.classes
+        numbers = self.model.space.encoding.columns.class_numbers(self.truth[rows])
+        if not (numbers >= 0).any():
+            return None
+        # Each class that the sources lack is a class of its own, with a recall of zero.
+        others, places = np.unique(self.truth[rows[numbers < 0]], return_inverse=True)
+        numbers[numbers < 0] = len(known) + places
+        return Answers(rows, numbers, (*known, *others))
+
+    @cached_property
     def scores(self) -> dict[str, float]:
         """Accuracy and balanced accuracy over the target's labelled rows, if it has any."""
-        if self.truth is None:
+        if self.answers is None:
             return {}
-        labelled = self.truth != ""
-        numbers = self.model.space.encoding.columns.class_numbers(self.truth[labelled])
-        if not (numbers >= 0).any():
-            return {}
-        # Each class that the sources lack is a class of its own, with a recall of zero.
-        names = np.where(numbers >= 0, np.array(self.model.classes)[numbers], self.truth[labelled])
-        groups = np.unique(names.astype(str), return_inverse=True)[1]
+        labelled, numbers, _ = self.answers
+        groups = np.unique(numbers, return_inverse=True)[1]
         scores = {}
         for prefix, predictions in (("", self.predictions), ("source_only_", self.source_only)):
             right = predictions.class_numbers[labelled] == numbers
@@ -113,6 +132,13 @@ class StudyResult:
                 )
         if self.truth is not None and not self.scores:
             warnings.append("the target's labels match no class of the sources, so score nothing")
+        elif self.answers and {*self.answers.numbers.tolist()} != {*range(len(self.model.classes))}:
+            own = listed(self.answers.names[number] for number in np.unique(self.answers.numbers))
+            warnings.append(
+                f"the target's labels ({own}) are another set of classes than the sources' "
+                f"({listed(self.model.classes)}). If they code the same things differently, map "
+                "them onto one set with --classes"
+            )
         return warnings
 
     def to_dict(self) -> dict[str, Any]:
@@ -149,6 +175,7 @@ class StudyResult:
         """Write the study's files. None replaces an earlier one until all have been written."""
         text = json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
         contents = {"result.json": text.encode(), "model.camdot": self.model.file_content()}
+        contents["report.html"] = render_report(self).encode(errors="replace")
         with ExitStack() as stack:
             for name, content in contents.items():
                 file = stack.enter_context(atomic_writer(Path(out, name)))

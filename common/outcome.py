@@ -3,6 +3,7 @@
 from camdot.common.classifier import Classifier
 from camdot.common.faults import Fault
 from camdot.common.heads.stored import OpenSetHead
+from camdot.common.picture import Picture
 from camdot.common.records import Record
 
 
@@ -48,6 +49,7 @@ class Outcome(Record):
     left_out: dict[str, Fault]
     choices: tuple[Choice, ...]
     estimate: Estimate
+    picture: Picture
     device: str
     stages: tuple[Stage, ...]
     # Site, then stage: the bytes that left it.

@@ -4,9 +4,11 @@ from camdot.common import messages
 from camdot.common.devices import resolve_device
 from camdot.common.messages import SignedStudy
 from camdot.common.outcome import Outcome
+from camdot.common.picture import Picture
 from camdot.server.delimitation import delimit
 from camdot.server.link import Link
 from camdot.server.participants import Participants
+from camdot.server.picture import draw_view
 from camdot.server.training import train
 from camdot.server.uploads import Uploads
 
@@ -50,6 +52,11 @@ def run_study(link: Link, signed: SignedStudy) -> None:
     with sites.stage("train"):
         sources = uploads.sources()
         trained = train(sources, delimitation.weights, target, agreed.n_classes, settings, device)
+        selected = {site: sources[site] for site in delimitation.weights}
+        picture = Picture(
+            before=draw_view(selected, target),
+            after=draw_view(selected, trained.classifier.align(target)),
+        )
 
     outcome = Outcome(
         classifier=trained.classifier,
@@ -64,6 +71,7 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         left_out=sites.left_out,
         choices=trained.choices,
         estimate=trained.estimate,
+        picture=picture,
         device=str(device),
         stages=tuple(sites.stages),
         traffic=sites.traffic,
