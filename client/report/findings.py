@@ -42,26 +42,30 @@ class Flagged(NamedTuple):
 
 
 def verdict(result: "StudyResult", evaluation: Evaluation | None) -> Verdict:
-    accuracy = result.estimated_accuracy if result.accuracy is None else result.accuracy
-    # An estimate is judged by its lower end.
-    floor = result.outcome.estimate.low if result.accuracy is None else accuracy
-    odds = f"about {min(round(100 * accuracy), 99)} in 100" if accuracy < 1 else "all"
     if not result.outcome.any_source_fits:
         return Verdict(
             "poor",
             "Do not rely on these labels: no source fits this site's data.",
             "Check that the sites measure the same things in the same way, or find other sources.",
         )
-    if evaluation and len(evaluation.recalls) > 1 and accuracy <= evaluation.commonest_share:
-        return Verdict(
-            "poor",
-            f"Of the labels that could be checked, {odds} are right. Giving every row the "
-            "commonest class would do as well.",
-            "See the recall of each class below before you use them.",
-        )
-    headline = f"Of the labels that could be checked, {odds} are right."
-    if result.accuracy is None:
-        headline = f"By CAMDOT's estimate, {odds} of these labels are right."
+    if evaluation is None or result.accuracy is None:
+        odds = min(round(100 * result.estimated_accuracy), 99)
+        headline = f"By CAMDOT's estimate, about {odds} in 100 of these labels are right."
+        return _advise(headline, result.outcome.estimate.low)
+    accuracy, n_rows = result.accuracy, evaluation.n_rows
+    headline = (
+        f"{round(accuracy * n_rows):,} of the {n_rows:,} labels that could be checked are right."
+    )
+    if len(evaluation.recalls) > 1 and accuracy <= evaluation.commonest_share:
+        advice = "Giving every row the commonest class would do as well. See each class's recall."
+        return Verdict("poor", headline, advice)
+    # Agresti and Coull's 95% bound, so that a few checked rows cannot earn a good verdict.
+    share = (accuracy * n_rows + 2) / (n_rows + 4)
+    return _advise(headline, share - 2 * np.sqrt(share * (1 - share) / (n_rows + 4)))
+
+
+def _advise(headline: str, floor: float) -> Verdict:
+    """Judge by the lowest accuracy that is plausible."""
     if floor >= _GOOD:
         return Verdict("good", headline, "Check the least certain rows, listed below.")
     if floor >= _FAIR:
