@@ -1,7 +1,6 @@
 """Reading a site's data: one interface for every format."""
 
 import os
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -104,8 +103,8 @@ def _from_memory(data: Any, request: Request) -> Dataset:
     if isinstance(data, Dataset):
         return data
     values, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    # Whoever made a data frame has imported pandas.
-    if not isinstance(values, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    # Asking by attribute spares those who give arrays the import of pandas.
+    if not hasattr(values, "iloc") or values.ndim != 2:
         return from_matrix(values, labels, request)
     from camdot.client.readers.frames import read_frame
 

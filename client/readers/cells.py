@@ -1,6 +1,6 @@
 """A block of a table's rows in Arrow arrays, and its columns as numbers or as text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ class Block:
     rows: np.ndarray
 
     @classmethod
-    def of_text(cls, rows: dict[int, Sequence[str]], width: int) -> "Block":
+    def of_text(cls, rows: Mapping[int, Sequence[str]], width: int) -> "Block":
         columns = [[row[j].strip() or None for row in rows.values()] for j in range(width)]
         return cls([pa.array(cells, pa.string()) for cells in columns], np.array(list(rows), int))
 

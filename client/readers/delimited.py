@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,9 @@ from camdot.client.readers.request import Request
 from camdot.client.readers.tables import Table, read_table
 from camdot.client.readers.text import BLOCK_CHARACTERS, open_text, read_lines
 from camdot.common.errors import DataError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 # In order of preference: a comma in a file that also has semicolons is a decimal mark.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -67,7 +70,7 @@ def _sample(start: str, separator: str) -> list[list[str]]:
     return rows
 
 
-def _split(lines: Iterable[str], separator: str, strict: bool) -> "csv._reader":
+def _split(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

@@ -44,7 +44,7 @@ def find_kind(column: pa.Array) -> Kind:
     numbers = {cell for cell in set(cells) if numerals.is_number(cell)}
     words = [cell for cell in cells if cell not in numbers]
     if words and not _are_slips(words, numbers, len(cells)):
-        return _kind_of_words(words, len(cells))
+        return _kind_of_words(words, len(numbers), len(cells))
     if mark := numerals.decimal_mark(numbers):
         return Kind("number", mark)
     return Kind("number", ambiguous=next(filter(numerals.is_ambiguous, cells), None))
@@ -57,11 +57,11 @@ def _are_slips(words: list[str], numbers: set[str], n_cells: int) -> bool:
     return measured and few_words and 2 * len(words) < n_cells
 
 
-def _kind_of_words(words: list[str], n_cells: int) -> Kind:
+def _kind_of_words(words: list[str], n_numbers: int, n_cells: int) -> Kind:
     if 2 * sum(bool(numerals.DATE.fullmatch(word)) for word in words) > n_cells:
         return Kind("date")
     examples = listed(list(dict.fromkeys(words))[:3])
-    if 2 * len(words) < n_cells:
+    if 2 * len(words) < n_cells or n_numbers > MOST_CODES:
         return Kind("text", doubt=f"mixes numbers with {examples}")
     if len(set(words)) > MOST_CODES and all(map(_QUANTITY.fullmatch, words)):
         return Kind("text", doubt=f"has units or signs after its numbers, as in {examples}")

@@ -75,7 +75,7 @@ class _Body:
 
     def __init__(self, rows: list[Row], request: Request) -> None:
         self.rows, self.width = rows, len(rows[0])
-        self.label_keys = {*LABEL_NAMES, column_key(str(request.label))} - {"none", "y"}
+        self.known_names = {"id", *LABEL_NAMES, column_key(str(request.label))} - {"none", "y"}
         ends = [j for j in range(self.width) if min(j, self.width - 1 - j) < _JUDGED_COLUMNS]
         self.used = [j for j in ends if any(row[j].strip() for row in rows)]
         self.numeric = [j for j in self.used if self._is_numeric(j)]
@@ -114,7 +114,7 @@ class _Body:
             for j in self.used
             if j < len(row) and all(other[j : j + 1] != row[j : j + 1] for other in below)
         ]
-        if any(column_key(cell) in self.label_keys and not is_number(cell) for cell in new):
+        if any(column_key(cell) in self.known_names and not is_number(cell) for cell in new):
             return True
         if not self.numeric:
             return 2 * len(new) > len(self.used)

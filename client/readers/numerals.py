@@ -44,6 +44,8 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
     text = text.strip(_CURRENCY)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     if text.startswith(("-", "+")):
         text, factor = text[1:].strip(_CURRENCY), -factor if text[0] == "-" else factor
     if text in _WORDS:

@@ -50,6 +50,7 @@ VARIANTS = {
     "grouping points": SEMICOLONS.replace("1234,5", "1.234,5").replace("52000", "52.000"),
     "grouping commas": CLEAN.replace("1234.5", '"1,234.5"').replace("52000", '"52,000"'),
     "money": CLEAN.replace("1234.5", "$1234.5").replace("-300.75", "($300.75)"),
+    "minus behind": CLEAN.replace("-300.75", "300.75-"),
     "spaces after commas": CLEAN.replace(",", ", ").replace("Bern", '"Bern"'),
     "windows lines": CLEAN.replace("\n", "\r\n"),
     "mac lines": CLEAN.replace("\n", "\r"),
@@ -123,6 +124,7 @@ def test_only_a_source_must_have_the_label_column(read_text):
     [
         ("0,1,2,3\n5,1,8,2\n7,7,1,0\n", ("0", "1", "2", "3")),
         ("400,402,label\n.5,.1,1\n.7,.2,0\n", ("400", "402")),
+        ("id,2023,2024\n1,5,1\n2,7,2\n", ("2023", "2024")),
         ("cap,odour\nflat,none\nbell,foul\nflat,foul\n", ("cap", "odour")),
         ("flat,none\nbell,none\nflat,foul\n", ("1", "2")),
         ("x,y,class\n1,2,0\n3,1,1\n", ("x", "y")),
