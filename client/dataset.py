@@ -40,6 +40,15 @@ class Dataset:
     def n_rows(self) -> int:
         return self.numbers.shape[0]
 
+    def take(self, rows: np.ndarray) -> "Dataset":
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            categories={name: values[rows] for name, values in self.categories.items()},
+            labels=None if self.labels is None else self.labels[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
+
 
 def concatenate(chunks: Sequence[Dataset]) -> Dataset:
     """Join the consecutive parts of one file."""

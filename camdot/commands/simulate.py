@@ -20,7 +20,26 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "sites", nargs="+", metavar="SITE", help="a file or folder, named by its stem, or NAME=PATH"
     )
-    parser.add_argument("--target", required=True, metavar="NAME", help="the site to label")
+    parser.add_argument("--target", metavar="NAME", help="the site to label")
+    parser.add_argument(
+        "--split",
+        type=int,
+        metavar="N",
+        help="deal one data set out to site1 (the target) to siteN",
+    )
+    parser.add_argument(
+        "--skew",
+        type=float,
+        default=0,
+        metavar="S",
+        help="with --split, how much class shares differ: 0 (default) not, 1 clearly, 10 extremely",
+    )
+    parser.add_argument(
+        "--runtime",
+        choices=("process", "flower"),
+        default="process",
+        help="this process (default), or Flower's simulation runtime, which needs the ray extra",
+    )
     add_result_options(parser)
     add_data_options(parser)
     add_study_options(parser)
@@ -28,17 +47,18 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.simulations.simulate import simulate
+    names = ("sites", "target", "out", "normal", "split", "skew")
+    given = {name: getattr(arguments, name) for name in names}
+    given |= data_options(arguments) | study_options(arguments)
+    if arguments.runtime == "flower":
+        from camdot.simulations.flower.launch import run_on_flower
 
-    result = simulate(
-        arguments.sites,
-        arguments.target,
-        out=arguments.out,
-        normal=arguments.normal,
-        **data_options(arguments),
-        **study_options(arguments),
-    )
-    print(digest(result.to_dict(), arguments.out))
+        result = run_on_flower(**given)
+    else:
+        from camdot.simulations.simulate import simulate
+
+        result = simulate(**given).to_dict()
+    print(digest(result, arguments.out))
 
 
 def run_demo(arguments: argparse.Namespace) -> None:
