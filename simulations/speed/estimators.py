@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 import camdot
 from camdot.simulations.options import ExperimentOptions
 from camdot.simulations.peers import mcc
-from camdot.simulations.speed.measure import Comparison, timed
+from camdot.simulations.speed.measure import Comparison, Cost, timed
 from camdot.simulations.speed.synthetic import TARGET, Site, make_site, make_sites
 
 _WIDTH = 64
@@ -87,19 +87,17 @@ def gpu(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
     work = "S-CNN and both heads on a GPU"
     if not torch.cuda.is_available():
         yield Comparison(work, note="this machine has no GPU")
-    else:
-        yield compare_devices(work, "cuda", (4, 2000, 128) if options.quick else (10, 50_000, 512))
+        return
+    sites = make_sites(4, 2000, 128) if options.quick else make_sites(10, 50_000, 512)
+    ours, theirs = (train_and_predict(sites, device) for device in ("cuda", "cpu"))
+    note = f"accuracy {ours.value:.1%} against {theirs.value:.1%}"
+    yield Comparison(work, "s", ours.seconds, "the CPU", theirs.seconds, 1 / 10, note=note)
 
 
-def compare_devices(work: str, device: str, shape: tuple[int, int, int]) -> Comparison:
-    """Only the stages that train are timed: reading and projecting rows use no GPU."""
-    study: Callable[..., Any] = partial(
-        camdot.simulate, target=TARGET, head=["anomaly", "open-set"]
-    )
-    sites, results = make_sites(*shape), []
-    for where in (device, "cpu"):
-        study(make_sites(3, 300, 8), device=where)
-        results.append(study(sites, device=where).to_dict())
-    ours, theirs = (sum(r["stages"][s]["seconds"] for s in ("train", "predict")) for r in results)
-    note = "accuracy {:.1%} against {:.1%}".format(*(result["accuracy"] for result in results))
-    return Comparison(work, "s", ours, "the CPU", theirs, 1 / 10, note=note)
+def train_and_predict(sites: dict[str, Site], device: str) -> Cost:
+    """The time of the two stages that can use a GPU, after a warm-up, and the accuracy."""
+    study = partial(camdot.simulate, target=TARGET, head=["anomaly", "open-set"], device=device)
+    study(make_sites(3, 300, 8))
+    result = study(sites).to_dict()
+    seconds = sum(result["stages"][stage]["seconds"] for stage in ("train", "predict"))
+    return Cost(seconds, value=result["accuracy"])
