@@ -9,6 +9,7 @@ from torch import Tensor
 
 from camdot.client.dataset import Matrix
 from camdot.common.errors import DataError
+from camdot.common.heads.layers import Scaling
 from camdot.common.heads.stored import AnomalyHead, fold, weights_of
 from camdot.common.heads.training import calibrate, in_blocks, to_numpy
 from camdot.common.heads.wide import MAX_SOLVED_ROWS, WideNetwork, squared_distances
@@ -45,7 +46,7 @@ def fit_anomaly_head(
         network.start(blurred[subset], generator)
         # Stronger decay keeps the network from making room for odd rows that slipped through.
         centre = network.solve(blurred[subset], generator, 1e-5 if clean else 3e-3, rank)
-        return network, network.rescale(sample[subset], centre)
+        return network.eval(), network.rescale(sample[subset], centre)
 
     def scores(network: WideNetwork, centre: Tensor, of: Tensor) -> np.ndarray:
         return to_numpy(in_blocks(partial(squared_distances, network, centre), of))
@@ -70,6 +71,9 @@ def fit_anomaly_head(
 def _usual(rows: Tensor) -> Tensor:
     """Mark the rows with most company. A network trained on an odd group would accept it."""
     rows = rows - rows.median(0).values
+    scaling = Scaling((rows.shape[1],))
+    scaling.fit(rows)
+    rows = scaling(rows)[0]
     others = rows[:_MAX_NEIGHBOURS]
     rank = int(_ODD_SHARE * len(others)) + 2
     reach = in_blocks(lambda block: torch.cdist(block, others).kthvalue(rank, 1).values, rows)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from camdot.common.errors import StudyError
-from camdot.common.heads.known_classes import Reading, learn_classes
+from camdot.common.heads.known_classes import learn_classes
 from camdot.common.heads.stored import OpenSetHead, weights_of
 from camdot.common.heads.training import calibrate
 from camdot.common.limits import MIN_GROUP
@@ -48,13 +48,13 @@ def fit_open_set_head(
 
     sample = target[random.permutation(len(target))[:_MAX_ROWS]]
     at_target = learned.classes.read(torch.tensor(sample, dtype=torch.float32, device=device))
-    shift = _site_shift(learned.held_out.to_best_class(), at_target.to_best_class())
-    expected = Reading(learned.held_out.logits, learned.held_out.distances + shift)
+    held_out = learned.held_out.to_best_class()
+    expected = held_out + _site_shift(held_out, at_target.to_best_class())
     return OpenSetHead(
         n_columns=rows.shape[1],
         weights=weights_of(learned.classes),
         weibull=learned.weibull,
-        threshold=calibrate(expected.strangeness(learned.weibull), false_alarm_rate),
+        threshold=calibrate(learned.weibull.log_hazard(expected), false_alarm_rate),
     )
 
 

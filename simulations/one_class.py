@@ -91,7 +91,7 @@ class _PyodDeepSVDD:
 def _methods(digit: int, seed: int, options: ExperimentOptions) -> Iterator[tuple[str, Any, bool]]:
     """Each method's name, an unfitted model, and whether it takes pictures."""
     ours: dict[str, Any] = {"random_state": seed, "device": options.device}
-    short = {"epochs": 10} if options.quick else {}
+    short: dict[str, Any] = {"epochs": 10} if options.quick else {}
     yield _DEFAULT, DeepSVDD(**ours), True
     yield f"{_DEFAULT}, rows", DeepSVDD(**ours), False
     for objective in ("one-class", "soft-boundary"):

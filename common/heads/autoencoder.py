@@ -8,6 +8,8 @@ from camdot.common.heads.base import OneClassDetector
 from camdot.common.heads.narrow import Autoencoder, NarrowNetwork
 from camdot.common.heads.training import enough_epochs, in_blocks, to_numpy
 
+_SIZE_WEIGHT = 0.1
+
 
 class AutoencoderDetector(OneClassDetector):
     """Scores a row by minus the error with which an autoencoder of normal rows rebuilds it.
@@ -47,14 +49,12 @@ class AutoencoderDetector(OneClassDetector):
         epochs = enough_epochs(10, len(rows)) if self.epochs is None else self.epochs
         self.loss_curve_ = self.network_.learn(rows, epochs, generator)
         encoder.settle(rows)
+        self.network_.eval()
 
     def _strangeness(self, rows: Tensor) -> np.ndarray:
         def errors(block: Tensor) -> Tensor:
-            if block.ndim == 2:
-                return self.network_(block)
             # A picture's size is scaled away before the network sees it, so it counts as lost.
-            return (
-                self.network_(block) + self.network_.encoder.scaling(block)[1][:, 0].square() / 10
-            )
+            lost = self.network_.encoder.scaling(block)[1][:, 0] if block.ndim > 2 else 0
+            return self.network_(block) + _SIZE_WEIGHT * lost**2
 
         return to_numpy(in_blocks(errors, rows))

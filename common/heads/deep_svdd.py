@@ -107,6 +107,7 @@ class DeepSVDD(OneClassDetector):
         self.loss_curve_ = self._contract(centre, rows, epochs, generator)
         if isinstance(network, NarrowNetwork):
             network.settle(rows)
+        network.eval()
 
     def _contract(
         self, centre: Tensor, rows: Tensor, epochs: int, generator: torch.Generator
@@ -118,8 +119,8 @@ class DeepSVDD(OneClassDetector):
         squared_radius = rows.new_zeros(())
 
         def move_boundary(epochs_done: int) -> None:
-            # As in the paper, the radius stays at 0 while the first epochs draw the rows in.
-            if soft and epochs_done >= epochs // 5:
+            # The radius stays at 0 until the rows have been drawn in: few train once it is set.
+            if soft and epochs_done >= epochs // 2:
                 squared_radius.copy_(latest.quantile(1 - self.nu))
 
         def loss(batch: Tensor) -> Tensor:

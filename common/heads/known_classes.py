@@ -86,7 +86,7 @@ class KnownClasses(nn.Module):
         discount = (along.square() * (1 - (1 - self.class_shrinkage).square())).sum(2)
         distances = (torch.cdist(places, means).square() - discount).clamp(min=0).sqrt()
         logits = activations[:, : self.n_classes].double()
-        return torch.cat([logits - logits.mean(1, keepdim=True), distances], 1)
+        return torch.cat([logits - logits.mean(1, keepdim=True), distances], 1).float()
 
     def read(self, rows: Tensor) -> Reading:
         return Reading(*np.hsplit(to_numpy(in_blocks(self, rows)), 2))
@@ -124,6 +124,7 @@ def learn_classes(
     )
     classes = KnownClasses(encoder)
     classes.describe(training, labels, generator)
+    classes.eval()
     trained_on = classes.read(training[: _MAX_ROWS_PER_CLASS * 2])
     distances = trained_on.to_best_class()
     weibull = Weibull.of_tail(distances, len(distances) // 4 + 1)

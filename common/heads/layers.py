@@ -16,8 +16,19 @@ class _Undrawn:
         pass
 
 
+def _product(rows: Tensor, weights: Tensor, exact: bool) -> Tensor:
+    """BLAS rounds a row according to its place in the batch, which double precision hides."""
+    if exact and rows.is_cpu:
+        return (rows.double() @ weights.double()).to(rows.dtype)
+    return rows @ weights
+
+
 class Dense(_Undrawn, nn.Linear):
-    pass
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(rows)
+        outputs = _product(rows, self.weight.T, exact=True)
+        return outputs if self.bias is None else outputs + self.bias
 
 
 class Conv(_Undrawn, nn.Conv2d):
@@ -138,4 +149,5 @@ class Whitening(nn.Module):
         return cls(axes, 1 - (variances[-1] / variances[:-1]).sqrt())
 
     def forward(self, rows: Tensor) -> Tensor:
-        return torch.addmm(rows, (rows @ self.axes.T) * self.shrinkage, self.axes, alpha=-1)
+        removed = _product(rows, self.axes.T, exact=not self.training) * self.shrinkage
+        return rows - _product(removed, self.axes, exact=not self.training)

@@ -120,11 +120,14 @@ class OpenSetHead(_Head):
         return self
 
     def score(self, rows: np.ndarray) -> np.ndarray:
-        """How unlike every known class each row is. Higher is stranger."""
+        """The Weibull log hazard of each row's distance to its best class. Higher is stranger.
+
+        Unlike `CROSR`, it ignores the size of the logits, which means little at another site.
+        """
         classes = self._network()
 
         def strangeness(chunk: np.ndarray) -> np.ndarray:
             tensor = torch.from_numpy(np.array(chunk, np.float32, order="C"))
-            return classes.read(tensor).strangeness(self.weibull)
+            return self.weibull.log_hazard(classes.read(tensor).to_best_class())
 
         return self._scores(rows, strangeness)

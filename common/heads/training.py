@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from camdot.common.errors import SettingsError
 from camdot.common.progress import progress
 
 BATCH_SIZE = 128
 _MIN_STEPS = 150
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "fused": True,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def descend(
@@ -30,12 +40,14 @@ def descend(
     if epochs == 0:
         return []
     parameters = list(parameters)
-    optimiser = torch.optim.Adam(parameters, learning_rate, weight_decay=weight_decay, fused=True)
+    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    counters = [p.new_zeros(()) for p in parameters]
     # Even batches: batch norm cannot take a last batch of one row.
     n_batches = max(1, n_rows // BATCH_SIZE)
     steps = epochs * n_batches
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / math.ceil(steps / 10), 2 * (1 - step / steps), 1)
+    rates = (
+        learning_rate * min((step + 1) / math.ceil(steps / 10), 1, 2 * (1 - step / steps))
+        for step in range(steps)
     )
     curve = []
     with torch.enable_grad():
@@ -43,12 +55,16 @@ def descend(
             order = torch.randperm(n_rows, generator=generator).to(parameters[0].device)
             total = parameters[0].new_zeros(())
             for batch in order.tensor_split(n_batches):
-                optimiser.zero_grad()
                 value = loss(batch)
                 value.backward()
-                optimiser.step()
-                schedule.step()
-                total += value.detach()
+                with torch.no_grad():
+                    # The Adam class would import torch's compiler, which takes over a second.
+                    gradients = [cast(Tensor, p.grad) for p in parameters]
+                    state = parameters, gradients, means, squares, [], counters
+                    adam(*state, lr=next(rates), weight_decay=weight_decay, **_ADAM)
+                    total += value
+                for parameter in parameters:
+                    parameter.grad = None
             curve.append(float(total) / n_batches)
             if not math.isfinite(curve[-1]):
                 raise SettingsError("training diverged; rescale the data, or lower learning_rate")

@@ -32,10 +32,12 @@ class Weibull(Record):
         shape, _, scale = weibull_min.fit(tail / typical, 1 / inverse_shape, floc=0, scale=1)
         return cls(shape=shape, scale=scale * typical)
 
+    def log_hazard(self, distances: np.ndarray) -> np.ndarray:
+        """log(-log(1 - CDF)), which still ranks distances where the CDF rounds to 0 or 1."""
+        return self.shape * np.log(distances.clip(min=_LEAST_DISTANCE) / self.scale)
+
     def hazard(self, distances: np.ndarray) -> np.ndarray:
-        """-log(1 - CDF), which still ranks distances after the CDF has rounded to 1."""
-        logs = self.shape * np.log(distances.clip(min=_LEAST_DISTANCE) / self.scale)
-        return np.exp(logs.clip(max=700))
+        return np.exp(self.log_hazard(distances).clip(max=700))
 
     def cdf(self, distances: np.ndarray) -> np.ndarray:
         return -np.expm1(-self.hazard(distances))
