@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sysconfig
 import tempfile
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ _CONNECTION = "own"
 
 def run_on_flower(**arguments: Any) -> dict[str, Any]:
     """Take the arguments of `simulate`, with data as paths, and return `result.json`."""
-    if find_spec("ray") is None:
+    if not (find_spec("ray") and find_spec("psutil")):
         raise SettingsError(
             'Flower\'s runtime needs the "ray" extra: in the checkout, pip install ".[ray]"'
         )
@@ -37,11 +38,13 @@ def run_on_flower(**arguments: Any) -> dict[str, Any]:
             prefix="camdot-", dir="/tmp", ignore_cleanup_errors=True
         ) as home,
         Processes(Path(home)) as running,
+        ExitStack() as clean_up,
     ):
         port, variables = free_port(), _environment(home)
         _configure(Path(home), port, arguments)
         superlink = ("--insecure", "--simulation", "--host", "127.0.0.1", "--port", port)
         running.launch("superlink", "flower-superlink", *superlink, **variables)
+        clean_up.callback(_end_descendants, running.running["superlink"].pid)
         wait_until(lambda: _is_up(port), "Flower's SuperLink")
         federation = f"num-supernodes={n_sites} client-resources-num-cpus=1"
         options = ("--run-config", f"{home}/run.toml", "--federation-config", federation)
@@ -72,6 +75,15 @@ def _configure(home: Path, port: int, arguments: dict[str, Any]) -> None:
     }
     for name, content in files.items():
         (home / f"{name}.toml").write_text(tomli_w.dumps(content), encoding="utf-8")
+
+
+def _end_descendants(pid: int) -> None:
+    """They are in process groups of their own, and some of Ray's outlive an interrupted run."""
+    import psutil
+
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _is_up(port: int) -> bool:

@@ -21,7 +21,7 @@ from camdot.simulations.peers import pooled_regression
 from camdot.simulations.speed.measure import Comparison, command, timed
 
 _BATCH = 32
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], np.float32)
 
 
 def embedding(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
@@ -55,7 +55,9 @@ def embedding(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]
 
 def _plain_loop(folder: Path, files: list[Path]) -> np.ndarray:
     from transformers import AutoModel
+    from transformers.utils import logging
 
+    logging.disable_progress_bar()
     device = resolve_device("auto")
     model, vectors = AutoModel.from_pretrained(folder).to(device).eval(), []
     for start in range(0, len(files), _BATCH):

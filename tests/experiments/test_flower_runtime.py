@@ -26,7 +26,7 @@ kill $!; ss -Hltn > left; cat /proc/net/snmp > counters; exit $status
 
 @pytest.fixture
 def isolated(tmp_path):
-    if find_spec("ray") is None:
+    if not (find_spec("ray") and find_spec("psutil")):
         pytest.skip('the "ray" extra is not installed')
     tools = all(map(shutil.which, ("unshare", "ip", "ss", "pgrep")))
     if not tools or subprocess.run([*UNSHARE, "ip", "link", "set", "lo", "up"]).returncode:
