@@ -74,7 +74,7 @@ class DeepSVDD(OneClassDetector):
         if self.network == "paper":
             usual = enough_epochs(10, len(rows)), enough_epochs(10, len(rows))
         else:
-            # Dense units start from a linear autoencoder's solution, and gain nothing from more.
+            # Dense units gain nothing from pretraining beyond `focus`.
             usual = 2 if rows.ndim > 2 else 0, 1
         return (
             usual[0] if self.pretrain_epochs is None else self.pretrain_epochs,

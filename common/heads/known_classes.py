@@ -29,7 +29,9 @@ class Reading(NamedTuple):
     def strangeness(self, weibull: Weibull) -> np.ndarray:
         """Minus the log of the best class's revised activation y·(1 - CDF), on an asinh scale."""
         activations = self.logits.max(1).clip(min=1e-6)
-        return np.arcsinh(weibull.hazard(self.to_best_class()) - np.log(activations))
+        # Only a row too large for single precision has no value.
+        costs = weibull.hazard(self.to_best_class()) - np.log(activations)
+        return np.arcsinh(np.nan_to_num(costs, nan=np.finfo(float).max))
 
 
 class KnownClasses(nn.Module):

@@ -70,7 +70,10 @@ class OpenMax(ClassifierMixin, Detector):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         generator = self._begin_fit()
         array, labels = self._validate(X, y)
-        check_classification_targets(labels)
+        try:
+            check_classification_targets(labels)
+        except ValueError as error:
+            raise DataError(str(error)) from None
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError("y holds 1 class; give two or more, or use DeepSVDD")

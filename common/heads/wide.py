@@ -80,15 +80,18 @@ class WideNetwork(nn.Module):
     def focus(self, rows: Tensor, generator: torch.Generator) -> None:
         """Turn dense units towards the principal subspace, which a linear autoencoder would learn.
 
-        This needs rows enough for an output layer of full rank. A lower rank cannot tame the
-        units, and rows outside the subspace then look the most normal.
+        It pays only where there are more columns than units to cover them. It also needs rows
+        enough for an output layer of full rank, or rows outside the subspace look the most normal.
         """
-        if isinstance(self.hidden, Dense) and len(rows) >= MIN_GROUP * _MAX_RANK:
+        large = rows.shape[1] > _HIDDEN_UNITS and len(rows) >= MIN_GROUP * _MAX_RANK
+        if large and isinstance(self.hidden, Dense):
             inputs = self.scaling(rows[:MAX_SOLVED_ROWS])[0] / self.scaling.shape[0] ** 0.5
             variances, axes = principal_axes(inputs, 64, generator)
             weights = self.hidden.weight[:, :-1] @ axes.T * variances[:-1].sqrt() @ axes
             weights *= variances[:-1].sum() / root_mean_square(inputs @ weights.T)
             self.hidden.weight[:, :-1] = weights
+            # Focused units say more than the columns that bypass them.
+            self.hidden.weight *= 3
 
     def solve(
         self, rows: Tensor, generator: torch.Generator, decay: float = 1e-5, rank: int = _MAX_RANK

@@ -71,6 +71,11 @@ def test_constant_rows_give_finite_scores_and_no_alarm(detector):
     assert (scores >= detector.offset_).all()
 
 
+def test_an_enormous_row_is_flagged(detector, blobs):
+    detector.fit(*blobs([0, 1], 200))
+    assert detector.score_samples(np.full((1, 12), 3e38))[0] < detector.offset_
+
+
 def test_pictures_of_another_size_are_refused(detector):
     detector.fit(*noise((8, 8)))
     with pytest.raises(DataError, match=r"\(8, 9\); fit saw \(8, 8\)"):
