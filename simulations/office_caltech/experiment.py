@@ -132,16 +132,15 @@ def _draw_methods(summary: pd.DataFrame) -> Figure:
 
 
 def _draw_information(means: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(8, 5), layout="constrained")
-    axes = figure.subplots()
-    for target, pairs in means.dropna().sort_values("mutual_information").groupby("target"):
-        axes.plot(pairs.mutual_information, pairs.accuracy, "o-", label=f"target {target}")
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    targets = means.dropna().sort_values("mutual_information").groupby("target")
+    for axes, (target, pairs) in zip(figure.subplots(1, len(targets)), targets, strict=True):
+        axes.plot(pairs.mutual_information, pairs.accuracy, "o:")
         for pair in pairs.itertuples():
             place = pair.mutual_information, pair.accuracy
-            axes.annotate(pair.sources, place, (5, 5), textcoords="offset points")
-    axes.set(
-        xlabel="Mutual information with the target (nats)",
-        ylabel="CAMDOT's accuracy from that source alone (%)",
-    )
-    figure.legend(loc="outside upper center", ncols=len(LEAVE_ONE_OUT))
+            axes.annotate(pair.sources, place, (-4, 7), textcoords="offset points")
+        axes.set_title(f"Target {target}")
+        axes.margins(0.15)
+    figure.supxlabel("A source's mutual information with the target")
+    figure.supylabel("Accuracy from it alone (%)")
     return figure

@@ -4,6 +4,7 @@ import os
 import platform
 import tempfile
 from dataclasses import asdict
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -33,8 +34,8 @@ are the peak resident memory of a fresh process, except where they count bytes s
 
 A command is timed from the interpreter's start to its exit. Python calls are timed in a process \
 that has already done its imports.{quick}"""
-_QUICK = " This was a quick run, on smaller inputs than those that the requirements name."
-_COLOURS = {"goal met": "#1b7837", "met": "#7fbf7b", "missed": "#c0392b", "": "#8da0b3"}
+_QUICK = " This was a quick run, on inputs too small to hold to the requirements."
+_COLOURS = {"goal met": "#1b7837", "met": "#7fbf7b", "missed": "#c0392b"}
 
 
 def run(options: ExperimentOptions) -> None:
@@ -46,6 +47,9 @@ def run(options: ExperimentOptions) -> None:
                 for one in _BENCHMARKS[part](options, Path(scratch))
             ]
     table = pd.DataFrame(records)
+    if options.quick:
+        # The limits are set for the full sizes.
+        table.loc[table.ours.notna(), ["required", "goal", "verdict"]] = nan, nan, ""
     summary = table[["work", "ours", "theirs", "unit", "peer", "ratio", "verdict", "note"]]
     summary = summary.round(3).rename(columns={"ours": "CAMDOT", "theirs": "the peer"})
     machine = f"{platform.machine()}, {os.cpu_count()} cores"
@@ -57,7 +61,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     shown = table[table.ratio > 0][::-1]
     figure = Figure(figsize=(12, 0.27 * len(shown) + 1.5), layout="constrained")
     axes, places = figure.subplots(), range(len(shown))
-    axes.barh(places, shown.ratio - 1, left=1, color=[_COLOURS[v] for v in shown.verdict])
+    axes.barh(places, shown.ratio - 1, left=1, color=shown.verdict.map(_COLOURS).fillna("#8da0b3"))
     axes.plot(shown.required, places, "k|", markersize=12, label="required")
     axes.plot(shown.goal, places, "k.", label="goal")
     axes.set_yticks(places, shown.work + " (" + shown.unit + ") / " + shown.peer, fontsize=8)

@@ -13,10 +13,16 @@ from camdot.client.model import load
 from camdot.client.readers import read
 from camdot.simulations.options import ExperimentOptions
 from camdot.simulations.simulate import simulate
-from camdot.simulations.speed.measure import Comparison, command, timed
+from camdot.simulations.speed.measure import Comparison, command, python, timed
 from camdot.simulations.speed.synthetic import TARGET, as_table, make_site, make_sites, write_sites
 
 _WIDTH = 32
+_LINEAR = """
+import sys, numpy as np, pandas as pd
+rows = pd.read_csv(sys.argv[1]).to_numpy()
+scores = rows @ np.ones((rows.shape[1], 10))
+pd.DataFrame({"label": scores.argmax(1), "confidence": scores.max(1).round(4)}).to_csv(sys.argv[2])
+"""
 
 
 def reading(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
@@ -64,8 +70,12 @@ def predicting(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison
         ours = timed(model.predict_to_csv, path, out).seconds
         peer = "pandas, MLPClassifier"
         yield Comparison(f"{work}, Python", "s", ours, peer, timed(plainly, path).seconds)
-        yield Comparison(f"{work}, Python", "s", ours, "pyarrow, reading only", _best(scan, path))
-        yield Comparison(f"camdot {work}", "s", cost.seconds, "the same in Python", ours)
+        theirs = python("-c", _LINEAR, path, out).seconds
+        yield Comparison(f"camdot {work}", "s", cost.seconds, "pandas, a linear model", theirs)
+        if n_rows > 1000:
+            # Reading bounds the work when it takes at least half of the time.
+            peer, theirs = "pyarrow, reading only", _best(scan, path)
+            yield Comparison(f"{work}, Python", "s", ours, peer, theirs, goal=2)
     (fewer, theirs), (more, ours) = list(peaks.items())[-2:]
     # Allocators make a peak vary by some percent from run to run.
     yield Comparison(f"camdot predict, {more:,} rows", "MB", ours, f"{fewer:,} rows", theirs, 1.1)

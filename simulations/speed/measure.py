@@ -47,8 +47,8 @@ class Comparison:
             return "not measured"
         if self.ratio <= self.goal:
             return "goal met"
-        if isnan(self.required) or isnan(self.theirs):
-            return ""
+        if isnan(self.required):
+            return "" if isnan(self.goal) else "goal missed"
         return "met" if self.ratio <= self.required else "missed"
 
 

@@ -45,7 +45,7 @@ def embedding(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]
     yield Comparison(f"{work}, cached", "s", again.seconds, peer, theirs.seconds)
     cold = command("inspect", sample, XDG_CACHE_HOME=scratch / "another cache").seconds
     work = f"camdot inspect, {len(files)} new pictures"
-    yield Comparison(work, "s", cold, "the same in Python", ours.seconds)
+    yield Comparison(work, "s", cold, peer, theirs.seconds, note="imports count for CAMDOT only")
     if not options.quick and (folder / "dinov2-small").is_dir():
         error, their_error = (_error(read_sites(folder, f)) for f in ("images", "dinov2-small"))
         work, note = "Error of a classifier on all embedded pictures", "within 0.2 points"
