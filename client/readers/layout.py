@@ -14,8 +14,9 @@ from camdot.common.errors import DataError
 
 Row = Sequence[str]
 SAMPLE_ROWS = 200
-# A wide table is judged by this many columns at each end.
+# A wide table is judged by this many columns at each end, and a column by this many cells.
 _JUDGED_COLUMNS = 40
+_JUDGED_CELLS = 25
 # What database shells and Markdown print around a table.
 _DECORATION = re.compile(r"[+|:]?[-=]{3}[-=+|: ]*|\(\d+ rows?( affected)?\)|```\w*|\x1a")
 
@@ -47,8 +48,8 @@ def find_layout(sample: Sequence[Row], request: Request) -> Layout:
     limits.COLUMNS.check(width)
     body = _Body([row for row in lower_half if len(row) == width], request)
 
-    full = [index for index, row in rows.items() if body.is_filled_by(row)] or list(rows)
-    first, *later = full
+    first = next((index for index, row in rows.items() if body.is_filled_by(row)), min(rows))
+    later = [index for index in rows if index > first]
     if later and not body.is_named_by(rows[first], [rows[index] for index in later]):
         start = next(i for i, row in rows.items() if i == first or body.could_hold(row))
         return Layout(None, width, start)
@@ -56,8 +57,7 @@ def find_layout(sample: Sequence[Row], request: Request) -> Layout:
         return Layout(None, width, first)
 
     header, last = first, first
-    second = next((index for index in rows if index > first), None)
-    if second is not None and body.has_only_words(rows[second]):
+    if later and body.has_only_words(rows[second := later[0]]):
         named = [index for index in (first, second) if body.is_named_once_by(rows[index])]
         if len(named) != 1:
             raise DataError(
@@ -82,7 +82,7 @@ class _Body:
 
     def _is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows if not is_missing(row[column])]
-        return 2 * sum(map(is_number, cells)) > len(cells)
+        return 2 * sum(map(is_number, cells[:_JUDGED_CELLS])) > len(cells[:_JUDGED_CELLS])
 
     def _cells(self, row: Row, columns: list[int]) -> list[str]:
         return [row[j].strip() for j in columns if j < len(row) and row[j].strip()]

@@ -22,6 +22,7 @@ def _digits(mark: str, group: str) -> re.Pattern[str]:
 
 
 _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
@@ -60,6 +61,8 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
+    if _PLAIN.fullmatch(cell):
+        return True
     return not is_missing(cell) and any(parse_number(cell, mark) is not None for mark in ".,")
 
 
