@@ -1,7 +1,5 @@
 """A site's policy, applied to its rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from camdot.client import source
@@ -23,23 +21,12 @@ def offered_rows(dataset: Dataset, policy: Policy, *, as_source: bool) -> Datase
         keys = {label: value_key(label) for label in set(dataset.labels)}
         numbers = {key: number for number, key in enumerate(set(keys.values()))}
         classes = np.array([numbers[keys[label]] for label in dataset.labels])
-        dataset = _only(dataset, np.flatnonzero(np.bincount(classes)[classes] >= least))
+        kept = np.bincount(classes)[classes] >= least
+        dataset = dataset if kept.all() else dataset.take(np.flatnonzero(kept))
     if dataset.n_rows < policy.least_rows:
         detail = f"it offers {dataset.n_rows:,} rows, and its policy asks for {policy.least_rows:,}"
         raise Refusal(Fault.POLICY, detail)
     return dataset
-
-
-def _only(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    if len(rows) == dataset.n_rows:
-        return dataset
-    return replace(
-        dataset,
-        numbers=dataset.numbers[rows],
-        categories={name: values[rows] for name, values in dataset.categories.items()},
-        labels=None if dataset.labels is None else dataset.labels[rows],
-        ids=None,
-    )
 
 
 class Uploader:

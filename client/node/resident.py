@@ -1,6 +1,7 @@
 """A site that lives in a kit: it takes orders, follows new keys, and records what leaves."""
 
 import logging
+import os
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -51,9 +52,11 @@ class ResidentSite(Site):
 
     def report(self, status: Status) -> None:
         with self._desk:
-            if status != self._status:
+            if status != self._status or not Status.is_in(self._kit):
                 status.write(self._kit)
                 self._status = status
+            # `camdot status` waits for news that is later than its own start.
+            os.utime(self._kit / Status.FILE)
 
     def handle(self, request: Record) -> Record:
         with self._desk:

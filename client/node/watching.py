@@ -14,7 +14,7 @@ _STARTING_SECONDS = 10
 # Long enough for a service manager to restart the client.
 _RESTARTING_SECONDS = 60
 _PATIENCE_SECONDS = {"refused": 5, "unreachable": 30}
-_BOARD_SECONDS = 10
+_BOARD_SECONDS = 30
 _GLANCE_SECONDS = 0.05
 
 
@@ -32,13 +32,15 @@ def await_client(kit: Path, seconds: float = _STARTING_SECONDS) -> None:
 
 def await_board(kit: Path) -> Board:
     await_client(kit, seconds=2)
-    deadline = time.monotonic() + _BOARD_SECONDS
-    while (status := _status(kit)).board is None:
+    deadline, stale = time.monotonic() + _BOARD_SECONDS, _reported_at(kit)
+    while True:
+        is_fresh, status = _reported_at(kit) != stale, _status(kit)
+        if is_fresh and status.board is not None:
+            return status.board
         if time.monotonic() > deadline:
             cause = status.problem.text if status.problem else "it has not been polled"
             raise DeploymentError(f"the client has no news from the server: {cause}")
         time.sleep(_GLANCE_SECONDS)
-    return status.board
 
 
 def await_answer(kit: Path, order: Path, show: Callable[[str], None]) -> Answer:
@@ -64,6 +66,10 @@ def await_answer(kit: Path, order: Path, show: Callable[[str], None]) -> Answer:
         await_client(kit, _RESTARTING_SECONDS)
         time.sleep(_GLANCE_SECONDS)
     return Answer.read(order)
+
+
+def _reported_at(kit: Path) -> int:
+    return (kit / Status.FILE).stat().st_mtime_ns if Status.is_in(kit) else 0
 
 
 def _status(kit: Path) -> Status:

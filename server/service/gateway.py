@@ -27,7 +27,7 @@ _STRANGER_REQUESTS_PER_SECOND = 10
 _BURST_SECONDS = 5
 # Room for a retry beside an upload whose connection has died unnoticed.
 _MOST_BYTES_UNDER_WAY = 3 * MOST_MESSAGE_BYTES
-_SECONDS_TO_IDENTIFY = 15
+_SECONDS_TO_IDENTIFY = 10
 _IDENTIFIED = "identified"
 
 

@@ -80,9 +80,13 @@ class _State(InMemoryLinkState):
 
     def store_message_ins(self, message: Message) -> str | None:
         message_id = super().store_message_ins(message)
-        if self.loop:
-            self.loop.call_soon_threadsafe(self.mail[message.metadata.dst_node_id].set)
+        self.wake(message.metadata.dst_node_id)
         return message_id
+
+    def wake(self, node_id: int) -> None:
+        """End the wait of the node's held pull."""
+        if self.loop:
+            self.loop.call_soon_threadsafe(self.mail[node_id].set)
 
     def activate_node(self, node_id: int, heartbeat_interval: float) -> bool:
         """Let a restarted site in at once, and give it again what it had not answered."""
@@ -152,6 +156,8 @@ class SuperLink:
                 node_id = self._node_ids.pop(key)
                 state.delete_node(NOOP_FLWR_AID, node_id)
                 del state.node_public_key_to_node_id[key]
+                state.delete_messages({m.metadata.message_id for m in state.unanswered(node_id)})
+                state.wake(node_id)
                 _log.info("Site %s is revoked.", state.nodes[node_id].name)
             for key in wanted.keys() - self._node_ids.keys():
                 self._node_ids[key] = state.create_node(

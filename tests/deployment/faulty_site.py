@@ -1,0 +1,38 @@
+"""`camdot client`, but it mishandles an upload in the way that the file `fault` in its kit says."""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from marked import MARKER
+
+from camdot.cli import main
+from camdot.client.restraint import Uploader
+
+KIT = Path(sys.argv[2])
+honest_shard = Uploader.shard
+
+
+def fault():
+    return (KIT / "fault").read_text()
+
+
+def faulty_shard(*arguments):
+    shard = honest_shard(*arguments)
+    if fault() == "hang":
+        print("hanging", flush=True)
+    while fault() == "hang":
+        time.sleep(0.05)
+    if fault() == "crash":
+        raise RuntimeError(f"a row says {MARKER}")
+    changes = {
+        "nan": lambda: {"rows": np.full_like(shard.rows, np.nan)},
+        "shape": lambda: {"rows": shard.rows[:, 1:]},
+        "oversized": lambda: {"rows": np.zeros((30_000, 1000), np.float16)},
+    }
+    return shard.model_copy(update=changes.get(fault(), dict)())
+
+
+Uploader.shard = faulty_shard
+sys.exit(main())

@@ -1,0 +1,202 @@
+"""What a site lets out, and whom it believes, through both apps in one process."""
+
+import json
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from deployment.marked import CLASSES, MARKER, table, write_tables
+
+from camdot.cli import main
+from camdot.client.app import build_client_app
+from camdot.client.custodian import provision
+from camdot.client.keyring import generate_keyrings
+from camdot.client.negotiation import Offer
+from camdot.client.pca import Summary
+from camdot.client.policy import Policy
+from camdot.client.readers import read
+from camdot.client.site import Site
+from camdot.client.space import Space
+from camdot.common import messages
+from camdot.common.errors import SettingsError
+from camdot.common.faults import Fault, Refusal
+from camdot.common.settings import StudySettings
+from camdot.server.app import build_server_app
+from camdot.simulations.grid import InProcessGrid
+
+
+class Witnessed(Site):
+    def handle(self, request):
+        reply = super().handle(request)
+        self.exchanges = [*getattr(self, "exchanges", []), (request, reply)]
+        return reply
+
+    def last(self, request_type):
+        return [pair for pair in self.exchanges if isinstance(pair[0], request_type)][-1]
+
+
+def consortium(tables=None, **policies):
+    tables = {"T": table(1), "S": table(2), "R": table(3), **(tables or {})}
+    return {
+        name: Witnessed(keyring, lambda name=name: read(tables[name]), policy=policies.get(name))
+        for name, keyring in generate_keyrings(tables).items()
+    }
+
+
+def study(sites):
+    submission = sites["T"].submit(StudySettings())
+    grid = InProcessGrid(build_client_app(lambda c: sites[c.node_config["site"]]), list(sites))
+    build_server_app()(grid, grid.context())
+    return submission.result.result(timeout=0)
+
+
+def unseal(sites, blob, record_type, sender, request):
+    return sites["T"].keyring.unseal(blob, record_type, request.study, sender)
+
+
+@pytest.fixture(scope="module")
+def finished():
+    sites = consortium()
+    study(sites)
+    return sites
+
+
+def test_no_marker_crosses_the_wire_in_either_direction():
+    sites = consortium({"broken": table(4).rename(columns=lambda name: f"{MARKER}-other-{name}")})
+    assert "broken" in study(sites).outcome.left_out
+    records = [record for site in sites.values() for pair in site.exchanges for record in pair]
+    assert any(isinstance(record, messages.Deliver) for record in records)
+    assert not any(MARKER.encode() in record.to_bytes() for record in records)
+
+
+@pytest.mark.parametrize(
+    "policy", [Policy(roles=("target",)), Policy(targets=("R",)), Policy(least_rows=181)]
+)
+def test_a_source_that_declines_sends_nothing_but_its_refusal(policy):
+    sites = consortium(S=policy)
+    assert study(sites).outcome.left_out == {"S": Fault.POLICY}
+    assert {type(reply) for _, reply in sites["S"].exchanges} == {
+        messages.Pending,
+        messages.Failure,
+    }
+
+
+def test_a_site_that_is_no_target_cannot_ask():
+    with pytest.raises(Refusal, match="role 'target'"):
+        consortium(T=Policy(roles=("source",)))["T"].submit(StudySettings())
+
+
+def test_a_small_class_leaves_no_trace():
+    sites = consortium({"S": table(2, (60, 60, 9))}, S=Policy(least_class_size=10))
+    study(sites)
+    request, described = sites["S"].last(messages.Describe)
+    profile = unseal(sites, described.profile, Offer, "S", request).profile
+    assert (profile.classes, profile.n_rows) == (tuple(CLASSES[:2]), 120)
+    assert np.bincount(sites["S"].last(messages.Upload)[1].classes).tolist() == [60, 60]
+
+
+def test_the_space_shrinks_to_a_sources_most_components():
+    sites = consortium(S=Policy(most_components=3))
+    result = study(sites)
+    request, summarised = sites["S"].last(messages.Summarise)
+    assert len(unseal(sites, summarised.summary, Summary, "S", request).components) == 3
+    assert sites["S"].last(messages.Upload)[1].rows.shape == (180, 3)
+    assert "the policy of site 'S' limits the study to 3 components" in result.warnings
+
+
+def test_rows_leave_only_as_means(finished):
+    sites = consortium(S=Policy(means_of=5), T=Policy(means_of=4))
+    assert study(sites).to_dict()["accuracy"] > 0.9
+    means, rows = (each["S"].last(messages.Upload)[1] for each in (sites, finished))
+    assert (means.n_rows, sites["T"].last(messages.Upload)[1].n_rows) == (36, 45)
+    for number in range(3):
+        centres = (s.rows[s.classes == number].mean(axis=0, dtype=float) for s in (means, rows))
+        np.testing.assert_allclose(*centres, atol=2e-3)
+    assert not {row.tobytes() for row in means.rows} & {row.tobytes() for row in rows.rows}
+
+
+@pytest.mark.parametrize("policy", [Policy(most_components=2), Policy(targets=())])
+def test_a_replayed_request_meets_todays_policy(finished, policy):
+    upload, _ = finished["S"].last(messages.Upload)
+    stricter = Site(finished["S"].keyring, lambda: read(table(2)), policy=policy)
+    assert stricter.handle(upload) == messages.Failure(fault=Fault.POLICY)
+
+
+def test_an_old_request_cannot_be_replayed(finished, monkeypatch):
+    upload, _ = finished["S"].last(messages.Upload)
+    assert isinstance(Site.handle(finished["S"], upload), messages.Shard)
+    later = time.time() + 86_500
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert Site.handle(finished["S"], upload).fault is Fault.UNTRUSTED
+
+
+def test_a_target_does_no_more_for_a_study_that_has_ended(finished):
+    request, _ = finished["T"].last(messages.AgreeSpace)
+    assert Site.handle(finished["T"], request).fault is Fault.WITHDRAWN
+
+
+def test_only_the_target_can_sign_its_request_and_space(finished):
+    upload, _ = finished["S"].last(messages.Upload)
+    impostor = replace(finished["R"].keyring, name="T")
+    space = unseal(finished, upload.space, Space, "T", upload)
+    other_seed = upload.study.model_copy(update={"settings": StudySettings(seed=1)})
+    forgeries = [
+        {"signed": impostor.sign(upload.study)},
+        {"signed": upload.signed.model_copy(update={"study": other_seed})},
+        {"space": impostor.seal(space, upload.study)},
+    ]
+    for forgery in forgeries:
+        reply = Site.handle(finished["S"], upload.model_copy(update=forgery))
+        assert reply == messages.Failure(fault=Fault.UNTRUSTED)
+
+
+def test_a_source_with_an_old_sealing_key_is_left_out():
+    sites = consortium()
+    sites["S"].keyring = replace(sites["S"].keyring, sealing_key=bytes(32))
+    assert study(sites).outcome.left_out == {"S": Fault.UNTRUSTED}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("least_row = 5", "least_row: Extra inputs"),
+        ("means_of = 0", "means_of: Input should be greater"),
+        ("means_of = true", "means_of: Input should be a valid integer"),
+        ('roles = ["sauce"]', "roles: Input should be 'source' or 'target'"),
+        ("targets = A", "not TOML"),
+    ],
+)
+def test_a_mistyped_policy_is_refused(tmp_path, text, cause):
+    (tmp_path / "policy.toml").write_text(text)
+    with pytest.raises(SettingsError, match=cause):
+        Policy.read(tmp_path)
+
+
+def dry_run(tmp_path, data, policy=""):
+    provision.create(tmp_path, ["A", "B"], "localhost", 9, days=1)
+    (tmp_path / "A/policy.toml").write_text(policy, "utf-8-sig")
+    arguments = ["client", tmp_path / "A", "--data", data, "--dry-run", tmp_path / "out"]
+    assert main(list(map(str, arguments))) == 0
+    return pd.read_csv(tmp_path / "out/rows.csv")
+
+
+def test_a_dry_run_writes_what_the_policy_lets_out(tmp_path, capsys):
+    data = write_tables(tmp_path, "A")["A"]
+    rows = dry_run(tmp_path, data, 'means_of = 6\nmost_components = 4\ntargets = ["B"]')
+    assert "30 means of 6 or more similar rows" in capsys.readouterr().out
+    assert rows.shape == (30, 5)
+    assert json.loads((tmp_path / "out/statistics.json").read_text())["classes"] == CLASSES
+    assert not any("-row-" in path.read_text() for path in (tmp_path / "out").iterdir())
+    assert not (tmp_path / "A/state").exists()
+
+
+def test_a_dry_run_measures_how_much_is_kept(tmp_path, capsys):
+    # Ten columns of equal variance, no two of them correlated.
+    columns = np.linalg.qr(np.random.default_rng(0).normal(size=(2000, 10)))[0]
+    np.save(tmp_path / "rows.npy", columns)
+    rows = dry_run(tmp_path, tmp_path / "rows.npy", "most_components = 3")
+    said = capsys.readouterr().out
+    assert "as a target" in said and "keeps 30% of" in said
+    assert rows.shape == (2000, 3)

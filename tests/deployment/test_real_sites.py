@@ -1,0 +1,232 @@
+"""One consortium of real processes. Each test leaves it whole, with all four sites online."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from deployment.marked import MARKER, table, write_tables
+
+from camdot.cli import main
+from camdot.client.custodian import provision
+from camdot.common.faults import Fault
+from camdot.common.kit import Status
+from camdot.simulations.deployment.local import LocalConsortium, wait_until
+
+# Longer than the 30 s after which a silent site counts as offline.
+DEADLINE = 35
+PROGRAMS = {"server", *"ABXY"}
+
+
+class Sites(LocalConsortium):
+    """A and B are ordinary. X and Y go wrong when they are told to."""
+
+    def start(self, name):
+        if name == "server":
+            self.start_server("--deadline", DEADLINE)
+        elif name in ("X", "Y"):
+            script = Path(__file__).with_name("faulty_site.py")
+            kit, data = self.kits / name, self.sites[name]
+            self.launch(name, sys.executable, script, "client", kit, "--data", data)
+        else:
+            self.start_site(name)
+
+    def set_faults(self, x="", y=""):
+        (self.kits / "X/fault").write_text(x)
+        (self.kits / "Y/fault").write_text(y)
+
+    def start_and_hang(self, study, x="hang", y=""):
+        """Return once the faulty sites are stuck in the middle of the study."""
+        stuck = [name for name, fault in (("X", x), ("Y", y)) if fault]
+        before = {name: self.log(name).count("hanging") for name in stuck}
+        self.set_faults(x, y)
+        self.start_request("A", study, "--wait-for", 3)
+        wait_until(lambda: all(self.log(n).count("hanging") > before[n] for n in stuck), "uploads")
+
+    def result(self, study):
+        return json.loads((self.folder / study / "result.json").read_text())
+
+    def sources(self, study):
+        """Those whose rows arrived."""
+        return sorted(entry["site"] for entry in self.result(study)["sources"] if entry["rows"])
+
+    def left_out(self, study, site, fault):
+        (entry,) = (entry for entry in self.result(study)["sources"] if entry["site"] == site)
+        return fault in entry["reason"] and not entry["selected"]
+
+    def board(self):
+        return Status.read(self.kits / "server").board
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("consortium")
+    with Sites(folder, write_tables(folder, "ABXY")) as sites:
+        sites.set_faults()
+        for name in PROGRAMS:
+            sites.start(name)
+        sites.request("A", "first", "--wait-for", 3)
+        yield sites
+
+
+@pytest.fixture
+def sites(running):
+    yield running
+    running.set_faults()
+    for name in running.running.keys() - PROGRAMS:
+        running.stop(name, signal.SIGKILL)
+    for name in PROGRAMS - running.running.keys():
+        running.start(name)
+
+
+def test_a_request_writes_the_files_of_a_study(sites):
+    files = {path.name for path in (sites.folder / "first").iterdir()}
+    assert {"predictions.csv", "result.json", "model.camdot"} <= files
+    assert sites.sources("first") == ["B", "X", "Y"]
+    assert sites.result("first")["accuracy"] > 0.9
+    assert "Labelled 180 rows" in sites.log("first")
+
+
+def test_status_shows_sites_and_studies(sites, capsys):
+    for kit in ("B", "server"):
+        assert main(["status", str(sites.kits / kit)]) == 0
+        said = capsys.readouterr().out
+        assert "A  online" in said
+        assert sites.board().studies[0].id[:8] in said
+
+
+def test_the_audit_log_tells_what_left_for_which_study(sites):
+    study = sites.board().studies[0].id
+    lines = (sites.kits / "B/state/audit.jsonl").read_text().splitlines()
+    entries = [entry for entry in map(json.loads, lines) if entry["study"] == study]
+    assert [(entry["what"], entry["for"], entry["target"]) for entry in entries] == [
+        ("column statistics and class names", "target", "A"),
+        ("summary", "target", "A"),
+        ("reduced rows", "server", "A"),
+    ]
+    result = sites.result("first")
+    assert (entries[-1]["rows"], entries[-1]["components"]) == (180, result["uploaded_components"])
+    assert sum(e["bytes"] for e in entries) == sum(result["bytes_from_each_site"]["B"].values())
+
+
+def test_requests_queue_in_order_and_an_interrupted_one_is_withdrawn(sites):
+    sites.start_and_hang("ahead")
+    sites.start_request("B", "behind")
+    wait_until(lambda: "queued, behind 1" in sites.log("behind"), "the second request")
+    sites.start_request("B", "unwanted")
+    wait_until(lambda: "queued, behind 2" in sites.log("unwanted"), "the third request")
+    assert sites.stop("unwanted") == 130
+    wait_until(lambda: sites.board().studies[-1].state == "withdrawn", "the withdrawal")
+    sites.set_faults()
+    assert sites.finish("ahead") == sites.finish("behind") == 0
+    assert "running: upload" in sites.log("ahead")
+    assert (sites.result("ahead")["target"], sites.result("behind")["target"]) == ("A", "B")
+    assert not (sites.folder / "unwanted").exists()
+
+
+def test_a_failed_study_exits_non_zero_with_its_cause(sites):
+    sites.start_request("A", "failed", "--device", "cuda:77")
+    assert sites.finish("failed") == 1
+    assert "'cuda:77' is not available" in sites.log("failed")
+    assert "Traceback" not in sites.log("failed")
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "fault"),
+    [("nan", "shape", Fault.MALFORMED), ("oversized", "crash", Fault.CRASHED)],
+)
+def test_a_source_that_sends_bad_arrays_is_named_and_left_out(sites, x, y, fault):
+    sites.set_faults(x, y)
+    sites.request("A", x, "--wait-for", 3)
+    assert sites.sources(x) == ["B"]
+    assert sites.left_out(x, "X", fault) and sites.left_out(x, "Y", fault)
+
+
+def test_a_source_that_hangs_or_is_killed_is_left_out_and_can_rejoin(sites):
+    sites.start_and_hang("hung", x="hang", y="hang")
+    sites.stop("Y", signal.SIGKILL)
+    assert sites.finish("hung") == 0
+    assert sites.sources("hung") == ["B"]
+    assert sites.left_out("hung", "X", Fault.SILENT) and sites.left_out("hung", "Y", Fault.OFFLINE)
+    sites.set_faults()
+    sites.start("Y")
+    sites.request("A", "rejoined", "--wait-for", 3)
+    assert sites.sources("rejoined") == ["B", "X", "Y"]
+
+
+def same_as_first(sites, study):
+    first, other = (sites.folder / name / "predictions.csv" for name in ("first", study))
+    return first.read_bytes() == other.read_bytes()
+
+
+def test_a_study_goes_on_when_a_source_and_its_target_are_killed_and_restarted(sites):
+    sites.start_and_hang("restarted")
+    for name in "AX":
+        sites.stop(name, signal.SIGKILL)
+        sites.start(name)
+    sites.set_faults()
+    assert sites.finish("restarted") == 0
+    assert same_as_first(sites, "restarted")
+
+
+def test_requests_complete_after_the_server_is_killed_and_restarted(sites):
+    sites.start_and_hang("cut")
+    sites.start_request("B", "waiting", "--wait-for", 3)
+    wait_until(lambda: "queued" in sites.log("waiting"), "the second request")
+    sites.stop("server", signal.SIGKILL)
+    sites.set_faults()
+    sites.start("server")
+    assert sites.finish("cut") == sites.finish("waiting") == 0
+    assert same_as_first(sites, "cut")
+    assert [(entry.target, entry.starts) for entry in sites.board().studies[-2:]] == [
+        ("A", 2),
+        ("B", 1),
+    ]
+
+
+def test_a_changed_file_is_read_again(sites):
+    original = sites.sites["B"].read_bytes()
+    table(9, class_sizes=(40, 40, 40)).to_csv(sites.sites["B"], index=False)
+    out = sites.request("B", "changed")
+    sites.sites["B"].write_bytes(original)
+    assert len(pd.read_csv(out / "predictions.csv")) == 120
+
+
+def test_the_server_keeps_no_marker_and_no_upload(sites):
+    sites.set_faults(x="crash")
+    sites.request("A", "marked", "--wait-for", 3)
+    assert MARKER in sites.log("X")
+    assert MARKER in (sites.folder / "marked/predictions.csv").read_text()
+    kept = [path for path in (sites.kits / "server").rglob("*") if path.is_file()]
+    assert {path.name for path in kept} == {"sites.json", "tls.pem", "lock", "status.json"}
+    assert MARKER not in sites.log("server") + "".join(path.read_text() for path in kept)
+
+
+def test_ctrl_c_in_mid_study_leaves_no_process_behind(sites):
+    sites.start_and_hang("interrupted")
+    for name, status in (("interrupted", 130), ("X", 0), ("server", 0)):
+        group = sites.running[name].pid
+        assert sites.stop(name) == status
+        with pytest.raises(ProcessLookupError):
+            os.killpg(group, 0)
+    assert "Traceback" not in sites.log("server") + sites.log("interrupted")
+
+
+def test_running_programs_follow_an_added_and_a_revoked_site(sites):
+    provision.add(sites.kits, ["N"])
+    sites.sites["N"] = sites.sites["B"]
+    wait_until(lambda: "N" in sites.board().sites, "the server to admit N")
+    sites.start("N")
+    sites.request("N", "added", "--wait-for", 4)
+    assert sites.sources("added") == ["A", "B", "X", "Y"]
+
+    provision.revoke(sites.kits, ["N"])
+    wait_until(lambda: "N" not in sites.board().sites, "the server to drop N")
+    sites.start_request("N", "refused")
+    sites.request("A", "rotated", "--wait-for", 3)
+    assert same_as_first(sites, "rotated")
+    assert sites.finish("refused") == 1
+    assert "error: unregistered key" in sites.log("refused")
