@@ -3,6 +3,7 @@
 import numpy as np
 
 from camdot.client.dataset import Dataset, Matrix
+from camdot.client.extremes import hide_rare_values
 from camdot.client.scaling import Scaling
 from camdot.client.schema import Schema
 from camdot.common.records import Record
@@ -16,3 +17,11 @@ class Encoding(Record):
 
     def encode(self, dataset: Dataset, rows: np.ndarray | slice = slice(None)) -> Matrix:
         return self.scaling.apply(self.columns.arrange(dataset, rows))
+
+    def encode_for_summary(self, dataset: Dataset, rows: np.ndarray) -> Matrix:
+        """As `encode`, but no value of a category belongs to only a few of the rows."""
+        arranged, start = self.columns.arrange(dataset, rows), self.columns.width
+        for values in self.columns.categories.values():
+            block = slice(start, start := start + len(values))
+            arranged[:, block] = hide_rare_values(np.asarray(arranged[:, block]))
+        return self.scaling.apply(arranged)

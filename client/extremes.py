@@ -1,7 +1,8 @@
 """Hiding rows that stand out in a column, before anything is computed from it.
 
 A column in which one row differs gives away that whole row through the covariance, and so does
-one far outlier. Both are pulled in to the value that a group of rows reaches.
+one far outlier. Both are pulled in to the value that a group of rows reaches. A sum of columns
+can single out a row in the same way, as the 0-or-1 columns of a category do.
 """
 
 import numpy as np
@@ -11,6 +12,9 @@ from camdot.client.dataset import Matrix
 from camdot.common.limits import MIN_GROUP
 
 _FEWEST_CLIPPED = 3
+_WIDEST_CHECKED_JOINTLY = 256
+# On the way from a typical row's leverage to 1. Two rows that stand out together reach 0.5.
+_MOST_LEVERAGE = 0.4
 
 
 def clip_extremes(rows: Matrix) -> tuple[Matrix, np.ndarray]:
@@ -21,13 +25,45 @@ def clip_extremes(rows: Matrix) -> tuple[Matrix, np.ndarray]:
     """
     if sparse.issparse(rows):
         return _clip_sparse(sparse.csc_array(rows))
-    ordered = np.sort(rows.T, axis=1)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
-    columns = np.arange(len(counts))
-    low, high = (ordered[columns, rank] for rank in _bound_ranks(counts))
-    group_low, group_high = (ordered[columns, rank] for rank in _ranks(counts, MIN_GROUP))
-    low, high = _collapse(low, high, group_low, group_high)
+    ordered = sorted_columns(rows)
+    low, high = clipping_bounds(ordered, np.count_nonzero(~np.isnan(ordered), axis=1))
     return np.clip(rows, low, high), np.zeros(rows.shape[1], rows.dtype)
+
+
+def hide_rare_values(indicators: np.ndarray) -> np.ndarray:
+    """Give the rows whose value of a category is rare, or rarely missing, the commonest value."""
+    values = np.nan_to_num(indicators @ np.arange(1, indicators.shape[1] + 1), nan=-1)
+    _, first, kinds, counts = np.unique_all(values)
+    is_rare = counts[kinds] < MIN_GROUP
+    return np.where(is_rare[:, None], indicators[first[counts.argmax()]], indicators)
+
+
+def without_isolated_rows(rows: np.ndarray) -> np.ndarray:
+    """Leave out each row that some weighted sum of the columns tells from all the others.
+
+    In wide data any row can be told so, but only by someone who has the other rows.
+    """
+    if rows.shape[1] > min(len(rows) // 2, _WIDEST_CHECKED_JOINTLY):
+        return rows
+    centred = rows - rows.mean(axis=0, dtype=np.float64)
+    squares, axes = np.linalg.eigh(centred.T @ centred)
+    varies = squares > 1e-10 * squares[-1]
+    leverage = ((centred @ axes[:, varies]) ** 2) @ (1 / squares[varies])
+    typical = leverage.mean()
+    return rows[leverage <= typical + _MOST_LEVERAGE * (1 - typical)]
+
+
+def sorted_columns(rows: np.ndarray) -> np.ndarray:
+    """(columns, rows), with NaN last."""
+    ordered = np.array(rows.T, order="C")
+    ordered.sort(axis=1)
+    return ordered
+
+
+def clipping_bounds(ordered: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest value to keep, for `sorted_columns` with `counts` values each."""
+    ranks = (*_bound_ranks(counts), *_ranks(counts, MIN_GROUP))
+    return _collapse(*(ordered[np.arange(len(counts)), rank] for rank in ranks))
 
 
 def _clip_sparse(rows: sparse.csc_array) -> tuple[sparse.csr_array, np.ndarray]:

@@ -5,10 +5,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 from scipy import linalg, sparse
-from sklearn.utils.extmath import randomized_range_finder
 
 from camdot.client.dataset import Matrix
-from camdot.client.extremes import clip_extremes
+from camdot.client.extremes import clip_extremes, without_isolated_rows
 from camdot.common.limits import MIN_GROUP
 from camdot.common.records import Array, Record
 
@@ -38,6 +37,8 @@ class Summary(Record):
 def summarise(sample: Matrix, n_rows: int, most_components: int) -> Summary:
     """Summarise a site of `n_rows` rows from an encoded sample of them."""
     rows, offset = clip_extremes(sample)
+    if isinstance(rows, np.ndarray):
+        rows = without_isolated_rows(rows)
     size = rows.shape[0]
     mean = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
     if sparse.issparse(rows):
@@ -60,7 +61,10 @@ def summarise(sample: Matrix, n_rows: int, most_components: int) -> Summary:
 def principal_axes(
     rows: Matrix, count: int, mean: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` leading right singular vectors of `rows - mean`, as columns, and their values."""
+    """Up to `count` leading right singular vectors (columns) and values of `rows - mean`."""
+    # Imported here because `camdot predict` needs this module, but not scikit-learn.
+    from sklearn.utils.extmath import randomized_range_finder
+
     size = min(count + _OVERSAMPLING, *rows.shape)
     subspace = None
     if sparse.issparse(rows) or rows.shape[1] > 2 * size:
@@ -69,7 +73,7 @@ def principal_axes(
         )
         rows = rows @ subspace - (0 if mean is None else mean @ subspace)
     squares, axes = linalg.eigh((rows.T @ rows).astype(np.float64), driver="evd")
-    rank = min(count, max(1, np.count_nonzero(squares > 1e-6 * squares[-1])))
+    rank = min(count, max(1, int((squares > 1e-6 * squares[-1]).sum())))
     squares, axes = squares[::-1][:rank], axes[:, ::-1][:, :rank].astype(np.float32)
     axes = axes if subspace is None else subspace @ axes
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(rank)])

@@ -21,7 +21,7 @@ _SECRET_VALUES = 20_000
 
 
 def summarise_site(dataset: Dataset, encoding: Encoding) -> Summary:
-    sample = encoding.encode(dataset, sample_rows(dataset))
+    sample = encoding.encode_for_summary(dataset, sample_rows(dataset))
     return summarise(sample, dataset.n_rows, encoding.summary_components)
 
 

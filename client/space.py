@@ -1,14 +1,20 @@
 """The shared space: one basis for all sites, merged from their local PCAs."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from pydantic import model_validator
 
 from camdot.client.concealment import concealing_basis
 from camdot.client.dataset import Matrix
 from camdot.client.encoding import Encoding
 from camdot.client.pca import Summary, principal_axes
 from camdot.common.records import Array, Record
+
+# A typical reduced row has length 1. One that holds a code such as 9999 for "missing" would
+# outweigh all the others in any mean or scale, and might not fit half precision.
+_LONGEST_ROW = 10.0
 
 
 class Space(Record):
@@ -17,9 +23,20 @@ class Space(Record):
     # (encoded columns, components)
     basis: Array
 
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        width = self.encoding.scaling.columns.shape
+        if self.basis.ndim != 2 or not width == self.mean.shape == self.basis.shape[:1]:
+            raise ValueError("the basis, the mean and the encoding differ in width")
+        return self
+
     def project(self, encoded: Matrix, dtype: type = np.float32) -> np.ndarray:
-        basis = self.basis.astype(dtype, copy=False)
-        return encoded @ basis - self.mean @ basis
+        basis: np.ndarray = self.basis.astype(dtype, copy=False)
+        reduced = encoded @ basis - self.mean @ basis
+        lengths = np.sqrt(np.einsum("ij,ij->i", reduced, reduced, dtype=np.float64))
+        far = lengths > _LONGEST_ROW
+        reduced[far] *= _LONGEST_ROW / lengths[far, None]
+        return reduced
 
 
 def component_count(width: int) -> int:
@@ -34,7 +51,9 @@ def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
     # A site that is far more scattered than the rest, or far from them, counts for less.
     spreads = np.array([summary.variances.sum() for summary in summaries])
     spreads = spreads + ((means - np.median(means, axis=0)) ** 2).sum(axis=1)
-    weights *= np.minimum(1, 2 * np.median(spreads) / np.maximum(spreads, 1e-30))
+    if (scattered := spreads > 0).any():
+        usual = np.median(spreads[scattered])
+        weights[scattered] *= np.minimum(1, 2 * usual / spreads[scattered])
     weights = (weights / weights.sum()).astype(np.float32)
     mean = weights @ means
     pooled = np.concatenate(

@@ -1,6 +1,7 @@
 """Label-free statistics of numeric columns, none of which rests on a handful of rows."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,14 +9,26 @@ from pydantic import model_validator
 from scipy import sparse
 
 from camdot.client.dataset import Matrix
-from camdot.client.extremes import clip_extremes
+from camdot.client.extremes import clip_extremes, clipping_bounds, sorted_columns
 from camdot.common.limits import MIN_GROUP, MIN_ROWS
 from camdot.common.records import Array, Record
 
 N_BINS = 16
 # Sparse data that is wider than this is never made dense.
 MAX_DENSE_WIDTH = 2048
-_FIELDS = ("present", "nonzero", "mean", "deviation", "magnitude", "is_count", "levels", "bins")
+# Each statistic travels in the narrowest type that is precise enough for it.
+_TYPES: dict[str, type] = {
+    "present": np.float32,
+    "nonzero": np.float32,
+    "mean": np.float64,
+    "deviation": np.float64,
+    "magnitude": np.float64,
+    "is_count": np.bool_,
+    "levels": np.int32,
+    "relative_bins": np.float16,
+}
+# A bin's mean is under 32 times its column's magnitude, so this fills half precision's range.
+_BIN_UNIT = 2.0**-10
 
 
 class Statistics(Record):
@@ -32,13 +45,20 @@ class Statistics(Record):
     is_count: Array
     # How many distinct values there are.
     levels: Array
-    # (columns, N_BINS): the means of equal stretches of the sorted values. Very wide data has
-    # the column's mean in a single bin.
-    bins: Array
+    # `bins`, in units of the column's magnitude.
+    relative_bins: Array
+
+    @cached_property
+    def bins(self) -> np.ndarray:
+        """(columns, N_BINS): the means of equal stretches of the sorted values.
+
+        Very wide data has the column's mean in a single bin.
+        """
+        return self.relative_bins * (_BIN_UNIT * self.magnitude[:, None])
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
-        shapes = [getattr(self, name).shape for name in _FIELDS]
+        shapes = [getattr(self, name).shape for name in _TYPES]
         if {*shapes[:-1], shapes[-1][:-1]} != {self.columns.shape} or self.columns.ndim != 1:
             raise ValueError("each statistic needs one entry a column")
         return self
@@ -48,7 +68,7 @@ class Statistics(Record):
         places = np.searchsorted(self.columns, columns)
         places[np.append(self.columns, -2)[places] != columns] = len(self.columns)
         fields = {}
-        for name in _FIELDS:
+        for name in _TYPES:
             values = getattr(self, name)
             of_zeros = np.full((1, *values.shape[1:]), name in ("present", "is_count", "levels"))
             fields[name] = np.concatenate([values, of_zeros.astype(values.dtype)])[places]
@@ -64,7 +84,7 @@ def describe_numbers(rows: Matrix) -> Statistics:
 
 def describe_indicators(shares: np.ndarray, present: np.ndarray) -> Statistics:
     """The statistics of 0-or-1 columns, from the share of ones in each."""
-    return Statistics(
+    return _compact(
         columns=np.arange(len(shares)),
         present=present,
         nonzero=shares,
@@ -80,25 +100,37 @@ def describe_indicators(shares: np.ndarray, present: np.ndarray) -> Statistics:
 def side_by_side(parts: Sequence[Statistics]) -> Statistics:
     """Join statistics that `select` or `describe_indicators` made."""
     n_bins = min(part.bins.shape[1] for part in parts)
-    fields = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _FIELDS[:-1]}
+    names = _TYPES.keys() - {"relative_bins"}
+    fields = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     bins = np.concatenate([p.bins for p in parts]) if n_bins > 1 else fields["mean"][:, None]
-    return Statistics(columns=np.arange(len(bins)), bins=bins, **fields)
+    return _compact(columns=np.arange(len(bins)), bins=bins, **fields)
+
+
+def _compact(columns: np.ndarray, bins: np.ndarray, **fields: np.ndarray) -> Statistics:
+    magnitude = np.where(fields["magnitude"] > 0, fields["magnitude"], 1)
+    fields["relative_bins"] = bins / magnitude[:, None] / _BIN_UNIT
+    fields = {name: values.astype(_TYPES[name]) for name, values in fields.items()}
+    return Statistics(columns=columns.astype(np.int32), **fields)
 
 
 def _describe_dense(rows: np.ndarray) -> Statistics:
-    ordered = np.sort(rows.T, axis=1)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+    ordered = sorted_columns(rows)
+    missing = np.isnan(ordered)
+    counts = len(rows) - np.count_nonzero(missing, axis=1)
     levels = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
     described = counts >= MIN_ROWS
-    values = np.nan_to_num(clip_extremes(ordered.T)[0].T, copy=False)
+    low, high = clipping_bounds(ordered, counts)
+    values = np.clip(ordered, low[:, None], high[:, None], out=ordered)
+    values[missing] = 0
     values[~described] = 0
     divisor = np.maximum(counts, 1)
     sums = np.cumsum(values, axis=1, dtype=np.float64)
     mean = sums[:, -1] / divisor
-    centred = np.where(np.isnan(ordered), 0, values - mean[:, None].astype(values.dtype))
+    centred = values - mean[:, None].astype(values.dtype)
+    centred[missing] = 0
     deviation = np.sqrt(np.einsum("ij,ij->i", centred, centred, dtype=np.float64) / divisor)
     is_constant = values[:, 0] == values[np.arange(len(counts)), divisor - 1]
-    return Statistics(
+    return _compact(
         columns=np.arange(len(counts)),
         present=np.where(described, counts / len(rows), 0),
         nonzero=np.count_nonzero(values, axis=1) / divisor,
@@ -138,7 +170,7 @@ def _describe_sparse(rows: sparse.csr_array) -> Statistics:
     mean = average(values, offset)
     steps = (np.diff(values) != 0) & (np.diff(column) == 0)
     has_third_value = np.bincount(column[1:], steps, len(columns)) > 0
-    return Statistics(
+    return _compact(
         columns=columns,
         present=np.ones(len(columns)),
         nonzero=average(values != 0, offset != 0),

@@ -7,12 +7,12 @@ import numpy as np
 
 from camdot.client.agreement import agree_schema, arranged_statistics
 from camdot.client.anomaly import fit_anomaly_head
-from camdot.client.dataset import Dataset
+from camdot.client.dataset import Dataset, Matrix
 from camdot.client.differences import find_differences
 from camdot.client.encoding import Encoding
 from camdot.client.model import Model
 from camdot.client.pca import Summary
-from camdot.client.profile import Profile
+from camdot.client.profile import Profile, sample_rows
 from camdot.client.results import StudyResult
 from camdot.client.scaling import choose_scaling
 from camdot.client.source import summarise_site
@@ -60,7 +60,14 @@ def check_summary(summary: Summary, encoding: Encoding) -> None:
 
 
 def agree_space(dataset: Dataset, encoding: Encoding, sources: Mapping[str, Summary]) -> Space:
-    space = merge_summaries(encoding, [summarise_site(dataset, encoding), *sources.values()])
+    own = summarise_site(dataset, encoding)
+    if not own.variances.any() and _all_alike(encoding.encode(dataset, sample_rows(dataset))):
+        raise Refusal(
+            Fault.UNREADABLE,
+            "its rows are all alike, or empty, in the columns that it shares with the sources, so "
+            "nothing tells them apart",
+        )
+    space = merge_summaries(encoding, [own, *sources.values()])
     if not space.basis.any():
         raise Refusal(
             Fault.UNREADABLE,
@@ -97,6 +104,10 @@ def finish(
         data_warnings=(*(f"site {study.target!r}: {w}" for w in dataset.warnings), *notes.warnings),
         predict_seconds=time.perf_counter() - started,
     )
+
+
+def _all_alike(rows: Matrix) -> bool:
+    return not (rows.max(axis=0) - rows.min(axis=0)).max()
 
 
 def _fit_anomaly_head(

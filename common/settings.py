@@ -45,7 +45,7 @@ class StudySettings(Record):
     @field_validator("head", mode="before")
     @classmethod
     def _accept_one_head(cls, head: Any) -> Any:
-        return (head,) if isinstance(head, str) else tuple(head or ())
+        return (head,) if isinstance(head, str) else head or ()
 
 
 def make_settings(**options: Any) -> StudySettings:
