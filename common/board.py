@@ -9,7 +9,7 @@ from camdot.common.records import Record
 
 StudyId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 # These come from the server and go to a terminal.
-_Words = Annotated[str, Field(pattern=r"^[\w .,-]*$", max_length=200)]
+_Words = Annotated[str, Field(pattern=r"^\P{C}*$", max_length=200)]
 
 
 class Entry(Record):

@@ -1,5 +1,6 @@
 """Kits: the folders of keys and addresses that `camdot provision` gives a server and each site."""
 
+import ipaddress
 import json
 import logging
 from collections.abc import Iterator
@@ -61,6 +62,13 @@ class KitFile(Record):
 class Address(Record):
     host: str
     port: int = Field(ge=1, le=65535)
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

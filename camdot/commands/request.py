@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     await_client(kit)
     normal = arguments.normal and arguments.normal.absolute()
     with place(kit, settings, arguments.wait_for, out, normal) as order:
+        print(f"requested study {order.name[:8]}", file=sys.stderr)
         answer = await_answer(kit, order, lambda progress: print(progress, file=sys.stderr))
     if not answer.succeeded:
         raise StudyError(answer.text)

@@ -43,7 +43,11 @@ def diagnose(error: httpx.HTTPError, address: Address) -> Problem:
 
 
 def _silence(error: httpx.HTTPError, address: Address) -> str:
+    if isinstance(error, httpx.ProxyError):
+        return f"the proxy in HTTPS_PROXY does not let this site reach {address}."
     if isinstance(error, httpx.HTTPStatusError):
+        if error.response.status_code == httpx.codes.CONFLICT:
+            return "a client elsewhere is using a copy of this kit. Stop it, or revoke the site."
         return f"{address} answered with HTTP status {error.response.status_code}."
     for cause in _causes(error):
         if isinstance(cause, socket.gaierror):

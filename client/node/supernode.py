@@ -43,17 +43,20 @@ class Connection:
         self._node = Node()
         key = bytes_to_private_key(identity.node_key.encode())
         self._public_key = public_key_to_bytes(key.public_key())
+        trust = ssl.create_default_context(cadata=consortium.authority)
+        signer = NodeAuthHttpInterceptor(key, key.public_key())
         self._fleet = FleetHttpClient(
-            f"https://{self.address}",
-            interceptors=[NodeAuthHttpInterceptor(key, key.public_key())],
-            verify=ssl.create_default_context(cadata=consortium.authority),
+            f"https://{self.address}", interceptors=[signer], verify=trust
         )
-        http = self._fleet._client
-        http.timeout = httpx.Timeout(2 * HOLD_SECONDS, connect=10)
-        http.headers[RELEASE_HEADER] = RELEASE
-        # Or the server could send the site's requests to a host inside the site's network.
-        http.follow_redirects = False
-        http.event_hooks = {"response": [self._note_expiry]}
+        # Flower's own client follows redirects, which could lead into the site's network.
+        self._fleet._client = httpx.Client(
+            verify=trust,
+            # A write timeout would span a whole shard, however slow the line.
+            timeout=httpx.Timeout(2 * HOLD_SECONDS, connect=10, write=None),
+            headers={RELEASE_HEADER: RELEASE},
+            event_hooks={"response": [self._note_expiry]},
+            trust_env=not self.address.is_loopback,
+        )
 
     @property
     def node_id(self) -> int:

@@ -63,7 +63,7 @@ def await_answer(kit: Path, order: Path, show: Callable[[str], None]) -> Answer:
             progress = f"waiting: {problem.text}"
         if progress and progress != shown:
             show(shown := progress)
-        await_client(kit, _RESTARTING_SECONDS)
+        await_client(kit, _RESTARTING_SECONDS if accepted else _STARTING_SECONDS)
         time.sleep(_GLANCE_SECONDS)
     return Answer.read(order)
 

@@ -1,6 +1,5 @@
 """The server's two ports: TLS for the sites, and the gRPC health service on loopback."""
 
-import ipaddress
 import socket
 import ssl
 import threading
@@ -49,7 +48,8 @@ class Certificate:
 
 def bind(address: Address, interface: str | None, port: int | None) -> socket.socket:
     """By default, listen on every interface, unless the sites' address is a loopback one."""
-    interface = _default_interface(address.host) if interface is None else interface
+    if interface is None:
+        interface = address.host if address.is_loopback else ""
     port = address.port if port is None else port
     both = not interface and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in interface else socket.AF_INET
@@ -62,13 +62,6 @@ def bind(address: Address, interface: str | None, port: int | None) -> socket.so
     # Connections inherit this, and so end when their site has vanished.
     listening.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     return listening
-
-
-def _default_interface(host: str) -> str:
-    try:
-        return host if ipaddress.ip_address(host).is_loopback else ""
-    except ValueError:
-        return "127.0.0.1" if host == "localhost" else ""
 
 
 def serve_sites(

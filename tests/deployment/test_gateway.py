@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import grpc
 import httpx
 import pytest
+from deployment.marked import write_tables
 from flwr.app import Message
 from flwr.common.serde import message_to_proto
 from flwr.proto.fleet_pb2 import PullMessagesRequest, PushMessagesRequest
@@ -291,3 +292,13 @@ def test_a_certificate_warns_expires_and_is_renewed_with_no_restart(server, caps
 
     provision.renew(server.kits, None, None, days=365)
     wait_until(lambda: is_accepted(kit), "the new certificate")
+
+
+def test_a_request_gives_up_on_a_server_that_never_had_it(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(watching._PATIENCE_SECONDS, "unreachable", 0)
+    with LocalConsortium(tmp_path, write_tables(tmp_path, "AB")) as consortium:
+        consortium.start_site("A")
+        wait_until(lambda: "Trying again" in consortium.log("A"), "the client")
+        assert main(["request", str(tmp_path / "kits/A"), "--out", str(tmp_path / "out")]) == 1
+    assert "error: wrong address, or the server is down" in capsys.readouterr().err
+    assert not list((tmp_path / "kits/A/state/orders").iterdir())
