@@ -2,12 +2,18 @@
 
 import os
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 # Flower reads these when it is first imported, and would otherwise call its makers' servers.
 os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
+
+# Python started in a checkout finds this folder before the installed package. There, `client`,
+# `server` and the other subpackages lie beside it.
+if not Path(__file__).with_name("common").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
     from camdot.client.model import load as load

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Self
 
 import numpy as np
+from scipy import sparse
 
-from camdot.client.dataset import Dataset
+from camdot.client.dataset import Dataset, Matrix
 from camdot.client.model_file import pack, unpack
 from camdot.client.predictions import Predictions
 from camdot.client.readers import read, read_chunks
@@ -28,6 +29,21 @@ class Model(Record):
     anomaly: AnomalyHead | None
     open_set: OpenSetHead | None
 
+    @classmethod
+    def from_file(cls, file: BinaryIO) -> Self:
+        """Open what `file_content` gave, and try it on one row, to see that its parts fit."""
+        model = cls.from_bytes(unpack(file))
+        encoding = model.space.encoding
+        width = encoding.columns.width + sum(map(len, encoding.columns.categories.values()))
+        try:
+            encoded = encoding.scaling.apply(sparse.csr_array((1, width)))
+            (probabilities,), _ = model._score([model.classifier], encoded)
+        except (LookupError, ValueError) as error:
+            raise FormatError("its parts do not fit each other") from error
+        if probabilities.shape != (1, len(model.classes)) or np.isnan(probabilities).any():
+            raise FormatError("its classifier does not fit its classes")
+        return model
+
     @property
     def classes(self) -> tuple[str, ...]:
         return self.space.encoding.columns.classes
@@ -44,7 +60,7 @@ class Model(Record):
         self, data: Any, *, label: str | int | None = None, embedder: str | None = None
     ) -> Predictions:
         """Ids, labels, confidences and the heads' scores. `label` names a column to ignore."""
-        return self.predict_with([self.classifier], read(data, **self._reading(label, embedder)))[0]
+        return self._predict(read(data, **self._reading(label, embedder)), data)
 
     def predict_to_csv(
         self, data: Any, out: Path, *, label: str | int | None = None, embedder: str | None = None
@@ -53,8 +69,7 @@ class Model(Record):
         done = 0
         with atomic_writer(out) as file:
             for chunk in read_chunks(data, **self._reading(label, embedder)):
-                (predictions,) = self.predict_with([self.classifier], chunk, first_id=done + 1)
-                predictions.write_csv(file, header=done == 0)
+                self._predict(chunk, data, first_id=done + 1).write_csv(file, header=done == 0)
                 done += chunk.n_rows
         return done
 
@@ -62,12 +77,10 @@ class Model(Record):
         self, classifiers: Sequence[Classifier], dataset: Dataset, first_id: int = 1
     ) -> list[Predictions]:
         """Predict with several classifiers, encoding and projecting only once."""
-        try:
-            self.space.encoding.columns.check(dataset)
-        except DataError as error:
-            raise DataError(f"the data does not fit the model: {error}") from None
+        encoding = self.space.encoding
+        encoding.columns.check(dataset)
         blocks = [
-            self._score(classifiers, dataset, slice(start, start + _BLOCK_ROWS))
+            self._score(classifiers, encoding.encode(dataset, slice(start, start + _BLOCK_ROWS)))
             for start in range(0, dataset.n_rows, _BLOCK_ROWS)
         ]
         heads = {
@@ -85,10 +98,16 @@ class Model(Record):
     def save(self, path: Path | str) -> None:
         write_atomically(Path(path), self.file_content())
 
+    def _predict(self, dataset: Dataset, origin: Any, first_id: int = 1) -> Predictions:
+        try:
+            return self.predict_with([self.classifier], dataset, first_id)[0]
+        except DataError as error:
+            name = origin if isinstance(origin, str | Path) else "the data"
+            raise DataError(f"{name} does not fit the model: {error}") from None
+
     def _score(
-        self, classifiers: Sequence[Classifier], dataset: Dataset, rows: slice
+        self, classifiers: Sequence[Classifier], encoded: Matrix
     ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
-        encoded = self.space.encoding.encode(dataset, rows)
         # In double precision, so that rounding does not depend on the size of the block.
         reduced = self.space.project(encoded, np.float64).astype(np.float32)
         heads = {}
@@ -114,7 +133,7 @@ def load(path: Path | str) -> Model:
     """Open a `model.camdot` file."""
     try:
         with Path(path).open("rb") as file:
-            return Model.from_bytes(unpack(file))
+            return Model.from_file(file)
     except FormatError as error:
         raise FormatError(f"the model file {path} cannot be used: {error}") from error
     except OSError as error:

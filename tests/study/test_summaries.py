@@ -34,12 +34,13 @@ def with_column(kind, width=18):
     return sites
 
 
-def with_rare_word(count):
-    sites = {n: (rows.tolil(), y) for n, (rows, y) in word_counts(3000, 600).items()}
-    sites = changed(sites, setting((slice(None), 2999), 0), only=["s1"])
-    sites = changed(sites, setting((VICTIM, 2999), count), only=["s1"])
-    sites = changed(sites, setting((slice(40), 2999), 1), only=["t", "s2"])
-    return changed(sites, sparse.csr_array)
+def with_rare_word():
+    """Counts too wide ever to be made dense. At `s1`, only one row has the last word."""
+    sites = word_counts(2200, 700)
+    for name, (rows, classes) in sites.items():
+        has_it = np.arange(700) == VICTIM if name == "s1" else np.arange(700) < 40
+        sites[name] = sparse.hstack([rows, sparse.csr_array(has_it[:, None])], "csr"), classes
+    return sites
 
 
 def exposure(sites, n_planted):
@@ -50,7 +51,9 @@ def exposure(sites, n_planted):
     """
     recording = Recording(sites)
     summary = recording.summary("s1")
-    rows = sparse.csr_array(recording.encoding().encode(read(sites["s1"]))).toarray()
+    rows = recording.encoding().encode(read(sites["s1"]))
+    assert sparse.issparse(rows) == (rows.shape[1] > 2000) == isinstance(sites["s1"], tuple)
+    rows = sparse.csr_array(rows).toarray()
     planted = np.delete(rows, VICTIM, axis=0)[:, -n_planted:]
     offset = rows[VICTIM, -n_planted:] - planted.mean(axis=0)
     mix = np.linalg.solve(np.atleast_2d(np.cov(planted.T)) + 1e-6 * np.eye(n_planted), offset)
@@ -65,7 +68,7 @@ def exposure(sites, n_planted):
 PLANTED = {
     "a column in which one row differs": lambda: (with_column("one row"), 1),
     "one far outlier": lambda: (with_column("far outlier"), 1),
-    "a word in one row": lambda: (with_rare_word(1), 1),
+    "a word in one row": lambda: (with_rare_word(), 1),
     "a category that is common only elsewhere": lambda: (with_column("category"), 3),
     "that category in a wide table": lambda: (with_column("category", 150), 3),
     "a category of one row": lambda: (with_column("unique"), 3),

@@ -1,0 +1,61 @@
+"""Requests can be repeated, and uploads come in bounded shards."""
+
+import numpy as np
+import pytest
+from study.blobs import blobs, shuffled
+from study.recording import Recording, RecordingGrid, opened
+
+from camdot.common import limits, messages
+from camdot.common.envelope import Envelope
+from camdot.server.uploads import SOURCE_SAMPLE
+
+
+def test_a_study_is_the_same_when_every_request_arrives_twice():
+    repeated = set()
+
+    def stuttering_grid(client_app, sites):
+        def answer(message, context):
+            repeated.add(type(opened(message)))
+            client_app(message, context)
+            return client_app(message, context)
+
+        return RecordingGrid(answer, sites)
+
+    sites = blobs(spread=0.3)
+    once, twice = Recording(sites), Recording(sites, grid=stuttering_grid)
+    assert repeated == set(messages.REQUESTS) - {messages.Abort}
+    assert once.result.model.file_content() == twice.result.model.file_content()
+    assert once.shards("s1")[0].to_bytes() == twice.shards("s1")[0].to_bytes()
+    assert once.summary("s1").to_bytes() == twice.summary("s1").to_bytes()
+
+
+@pytest.mark.parametrize("width", [1, 128, limits.MAX_COMPONENTS])
+def test_a_full_shard_is_just_under_50_megabytes(width):
+    n_rows = limits.rows_per_shard(width)
+    rows, classes = np.zeros((n_rows, width), np.float16), np.zeros(n_rows, np.uint16)
+    shard = messages.Shard(rows=rows, classes=classes, n_rows=n_rows)
+    assert 49_000_000 < len(Envelope.of(shard, "").payload) < 50_000_000
+
+
+@pytest.fixture(scope="module")
+def large_sites():
+    sites = blobs((150, SOURCE_SAMPLE + 2000, SOURCE_SAMPLE + 500, 150))
+    return {**sites, "s2": shuffled(sites["s2"])}
+
+
+def test_a_large_source_sends_a_sample_and_the_rest_only_if_selected(large_sites):
+    recording = Recording(large_sites)
+    sizes = {site: [len(shard.rows) for shard in recording.shards(site)] for site in large_sites}
+    assert sizes == {"t": [150], "s1": [SOURCE_SAMPLE, 2000], "s2": [SOURCE_SAMPLE], "s3": [150]}
+
+
+def test_small_shards_bring_each_row_once(large_sites, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SHARD_BYTES", 160_000)
+    recording = Recording(large_sites)
+    shards = recording.shards("s1")
+    assert len(shards) > 5
+    assert max(len(exchange.received) for exchange in recording.grid.exchanges) < 160_000
+    rows, classes = large_sites["s1"]
+    assert len(np.unique(np.concatenate([shard.rows for shard in shards]), axis=0)) == len(rows)
+    assert sorted(np.concatenate([shard.classes for shard in shards])) == sorted(classes)
+    assert recording.result.accuracy > 0.95
