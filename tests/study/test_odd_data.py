@@ -55,6 +55,10 @@ ODD = {
     "200 classes": lambda: blobs((1000, 1000, 1000), n_classes=200, spread=3),
     "a class of one row": lambda: with_a_class_of_one_row(TABLE),
     "200,000 sparse columns": lambda: word_counts(200_000),
+    "20-row sources of sparse counts": lambda: {
+        name: (x, y) if name == "t" else (x[:20], y[:20])
+        for name, (x, y) in word_counts(3000).items()
+    },
     "far more columns than rows": lambda: blobs((40, 40, 40), width=25_000),
     "one sparse site among dense ones": lambda: changed(TABLE, sparse.csr_array, ["s1"]),
     "50 sites": lambda: blobs((30,) * 50),

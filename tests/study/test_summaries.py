@@ -38,6 +38,7 @@ def with_rare_word():
     """Counts too wide ever to be made dense. At `s1`, only one row has the last word."""
     sites = word_counts(2200, 700)
     for name, (rows, classes) in sites.items():
+        rows.data *= 1 + np.arange(rows.nnz) % 3
         has_it = np.arange(700) == VICTIM if name == "s1" else np.arange(700) < 40
         sites[name] = sparse.hstack([rows, sparse.csr_array(has_it[:, None])], "csr"), classes
     return sites
