@@ -11,53 +11,66 @@ import numpy as np
 
 from camdot.client.pca import Summary, principal_axes
 
-# The highest correlation that any linear function of the upload may have with such a column.
-MAX_CORRELATION = 0.69
+# The highest correlation that any linear function of the upload may have with a yes/no column,
+# at any site, and with a category code, over all sites. A code's correlation tells less, since
+# it has more values to tell apart.
+MAX_YES_NO_CORRELATION = 0.69
+MAX_CODE_CORRELATION = 0.8
+# Where all columns measure one thing, any useful score follows each of them closely.
+_MAX_FOR_A_SINGLE_SCORE = 0.9
 _FADE = 0.85
 _LEFT_OUT_BELOW = 0.05
+_MILD_FADING = 0.9
 _MOST_SITES_CHECKED = 16
+
+# A factor of some rows' covariance, and how much of each column's variance may be explained.
+_View = tuple[np.ndarray, np.ndarray]
 
 
 def concealing_basis(
     pooled: np.ndarray, summaries: Sequence[Summary], levels: np.ndarray, most: int
 ) -> np.ndarray:
-    """Return a basis of at most `most` components.
+    """Return a basis of at most `most` components, or zeros if none is safe.
 
     `pooled.T @ pooled` is the covariance of all sites' rows. `levels` is each column's number
     of values if it is a yes/no or a category code, and 0 if it is continuous.
     """
     if len(pooled) > pooled.shape[1]:
-        pooled = np.linalg.qr(pooled, mode="r")
+        pooled = np.asarray(np.linalg.qr(pooled, mode="r"))
     discrete = levels > 0
     largest = sorted(summaries, key=lambda summary: -summary.n_rows)[:_MOST_SITES_CHECKED]
-    # A bound on the correlation gives most away where a column has only two values, so those
-    # are held to it at each site as well as overall.
-    views = [(s.factor(), np.where(levels == 2, s.variances, np.inf)) for s in largest]
+    yes_no = MAX_YES_NO_CORRELATION**2
+    views = [(s.factor(), np.where(levels == 2, yes_no * s.variances, np.inf)) for s in largest]
     least_variances = np.min([summary.variances for summary in summaries], axis=0)
     variances = np.maximum((pooled**2).sum(axis=0), least_variances)
-    views.append((pooled, np.where(discrete, variances, np.inf)))
+    allowed = np.where(levels == 2, yes_no, MAX_CODE_CORRELATION**2) * variances
+    views.append((pooled, np.where(discrete, allowed, np.inf)))
+
     # With no more components than continuous columns, those blur every component.
-    most = min(most, max(1, np.count_nonzero(~discrete), len(discrete) // 3))
-    # The majority is spared: a few discrete columns give way, and many cost components instead.
-    may_fade = discrete.sum() if discrete.mean() < 0.5 else discrete.sum() / 4
+    most = min(most, max(1, int((~discrete).sum()), len(discrete) // 3))
     tried = []
     for count in sorted({max(1, round(most * 0.75**step)) for step in range(8)}, reverse=True):
         basis, weights = _fade_exposed(pooled, views, count)
-        if np.count_nonzero(weights < 1) <= may_fade and count > 1:
+        # The majority is spared: a few discrete columns give way, while many cost components.
+        if discrete.mean() <= 0.5 or (weights[discrete].mean() >= _MILD_FADING and count > 1):
             return basis
         tried.append(basis)
+    score = principal_axes(pooled, 1)[0]
+    if not any(basis[discrete].any() for basis in tried):
+        shown = _explained(pooled, score)[discrete] / (variances[discrete] + 1e-30)
+        tried.append(score * (shown.max() < _MAX_FOR_A_SINGLE_SCORE**2))
     return max(tried, key=lambda basis: _explained(pooled, basis).sum())
 
 
 def _fade_exposed(
-    pooled: np.ndarray, views: Sequence[tuple[np.ndarray, np.ndarray]], count: int
+    pooled: np.ndarray, views: Sequence[_View], count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     weights = np.ones(pooled.shape[1], np.float32)
     while True:
         basis = weights[:, None] * principal_axes(pooled * weights, count)[0]
         exposed = np.zeros(len(weights), bool)
-        for factor, variances in views:
-            exposed |= _explained(factor, basis) > MAX_CORRELATION**2 * variances + 1e-9
+        for factor, allowed in views:
+            exposed |= _explained(factor, basis) > allowed + 1e-9
         # What other columns imply about one that is left out cannot be hidden.
         exposed &= weights > 0
         if not exposed.any():

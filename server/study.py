@@ -51,11 +51,11 @@ def run_study(link: Link, signed: SignedStudy) -> None:
 
     with sites.stage("train"):
         sources = uploads.sources()
-        trained = train(sources, delimitation.weights, target, agreed.n_classes, settings, device)
-        selected = {site: sources[site] for site in delimitation.weights}
+        trained = train(sources, delimitation, target, agreed.n_classes, settings, device)
+        selected = {site: sources[site] for site in trained.aligned_sources}
         picture = Picture(
             before=draw_view(selected, target),
-            after=draw_view(selected, trained.classifier.align(target)),
+            after=draw_view(trained.aligned_sources, trained.classifier.align(target)),
         )
 
     outcome = Outcome(
@@ -67,7 +67,7 @@ def run_study(link: Link, signed: SignedStudy) -> None:
             for verdict in delimitation.verdicts
             if verdict.site in sources
         ),
-        any_source_fits=delimitation.any_source_fits,
+        any_source_fits=trained.any_source_fits,
         left_out=sites.left_out,
         choices=trained.choices,
         estimate=trained.estimate,

@@ -1,18 +1,23 @@
-"""Training the target's classifier from the selected sources."""
+"""Everything that the server trains for the target."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 
 from camdot.common.classifier import Classifier
+from camdot.common.errors import StudyError
 from camdot.common.heads.stored import OpenSetHead
+from camdot.common.limits import MIN_ROWS
 from camdot.common.outcome import Choice, Estimate
 from camdot.common.settings import StudySettings
-from camdot.server.open_set import fit_open_set_head
-from camdot.server.rows import Labelled, pool
+from camdot.server.adaptation import adapt
+from camdot.server.delimitation import Delimitation, trusted_rows
+from camdot.server.rows import Labelled, pool, sample
+from camdot.server.softmax import fit_softmax, tune_penalty
+
+_SOURCE_ONLY_ROWS = 50_000
 
 
 class Trained(NamedTuple):
@@ -21,37 +26,58 @@ class Trained(NamedTuple):
     open_set: OpenSetHead | None
     choices: tuple[Choice, ...]
     estimate: Estimate
+    aligned_sources: dict[str, Labelled]
+    any_source_fits: bool
 
 
 def train(
     sources: Mapping[str, Labelled],
-    weights: Mapping[str, float],
+    delimitation: Delimitation,
     target: np.ndarray,
     n_classes: int,
     settings: StudySettings,
     device: torch.device,
 ) -> Trained:
-    selected = [sources[site] for site in weights]
+    everyone = pool(sample(list(sources.values()), _SOURCE_ONLY_ROWS))
+    penalty = tune_penalty(everyone, n_classes)
+    source_only = fit_softmax(everyone, n_classes, penalty)
+
+    verdicts = [v for v in delimitation.verdicts if v.selected and v.site in sources]
+    if not verdicts:
+        raise StudyError("every selected source dropped out before its upload was complete")
+    selected = {v.site: trusted_rows(sources[v.site], v) for v in verdicts}
     open_set = None
     if "open-set" in settings.head:
+        from camdot.server.open_set import fit_open_set_head
+
         open_set = fit_open_set_head(
-            selected,
+            list(selected.values()),
             target,
             n_classes,
             false_alarm_rate=settings.false_alarm_rate,
             seed=settings.seed,
             device=device,
         )
-    classifier = _fit(pool(selected), n_classes)
-    confidence = float(classifier.probabilities(target).max(axis=1).mean())
-    estimate = Estimate(accuracy=confidence, low=0, high=1)
-    return Trained(classifier, _fit(pool(sources.values()), n_classes), open_set, (), estimate)
+        # Self-training would pull rows of unknown classes into the known ones.
+        is_known = open_set.score(target) <= open_set.threshold
+        target = target[is_known] if is_known.sum() >= MIN_ROWS else target
 
-
-def _fit(source: Labelled, n_classes: int) -> Classifier:
-    model = LogisticRegression(C=10, max_iter=500).fit(*source)
-    weights, bias = np.zeros((source.rows.shape[1], n_classes)), np.full(n_classes, -50.0)
-    bias[model.classes_] = 0
-    fitted = model.classes_[-len(model.coef_) :]
-    weights[:, fitted], bias[fitted] = model.coef_.T, model.intercept_
-    return Classifier(weights=weights, bias=bias)
+    adapted = adapt(
+        list(selected.values()),
+        [verdict.weight for verdict in verdicts],
+        target,
+        n_classes,
+        source_only=source_only,
+        penalty=penalty,
+        seed=settings.seed,
+        device=device,
+    )
+    return Trained(
+        classifier=adapted.classifier,
+        source_only=source_only,
+        open_set=open_set,
+        choices=adapted.choices,
+        estimate=adapted.estimate,
+        aligned_sources=dict(zip(selected, adapted.aligned_sources, strict=True)),
+        any_source_fits=delimitation.any_usable and adapted.target_fits,
+    )

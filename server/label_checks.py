@@ -1,0 +1,160 @@
+"""Checking a source's labels, which mutual information between rows cannot see."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from camdot.server.experts import shrunk_inverse
+from camdot.server.rows import Labelled, class_means, one_hot
+
+# In standard deviations of what shuffled labels would give.
+_SIGNIFICANT = 3.0
+_NEIGHBOUR_ROWS = 500
+_NEIGHBOURS = 5
+_FEWEST_IN_SWAP = 5
+
+
+class LabelCheck(NamedTuple):
+    # The labels can be predicted from the rows, by the source itself or by the others.
+    informative: bool
+    # The other sources agree among themselves, and not at all with this one.
+    isolated: bool
+    swapped: tuple[int, int] | None
+
+
+def check_labels(sources: Mapping[str, Labelled], n_classes: int) -> dict[str, LabelCheck]:
+    """`sources` hold `directions`, and come best first."""
+    judges = _Judges(sources, n_classes)
+    own = {site: judges.own_evidence(source) > _SIGNIFICANT for site, source in sources.items()}
+    judges.seat([site for site in sources if own[site]] or list(sources))
+    swapped = _find_swaps(sources, judges)
+    agreed = {
+        site: _evidence(judges.logits(site, source.rows), source.classes) > _SIGNIFICANT
+        for site, source in sources.items()
+    }
+    has_majority = sum(agreed.values()) >= max(2, sum(own.values()) / 2)
+    return {
+        site: LabelCheck(
+            informative=own[site] or agreed[site],
+            isolated=has_majority and not agreed[site] and judges.can_judge(site),
+            swapped=swapped.get(site),
+        )
+        for site in sources
+    }
+
+
+class _Judges:
+    """Linear discriminants from the sources' class means, with any one source left out."""
+
+    def __init__(self, sources: Mapping[str, Labelled], n_classes: int) -> None:
+        self._n_classes = n_classes
+        covariance = sum(s.rows.T @ s.rows / len(s.rows) for s in sources.values())
+        self._metric = shrunk_inverse(np.asarray(covariance) / len(sources))
+        self._means = {site: class_means(source, n_classes) for site, source in sources.items()}
+        # Past a few dozen rows of a class, every source has one vote.
+        counts = {site: np.bincount(s.classes, minlength=n_classes) for site, s in sources.items()}
+        self._votes = {site: np.float32(n / (n + 10))[:, None] for site, n in counts.items()}
+        self.seat([])
+
+    def seat(self, sites: list[str]) -> None:
+        self.seated = sites
+        self._total = sum(self._means[site] * self._votes[site] for site in sites)
+        self._total_votes = sum(self._votes[site] for site in sites)
+
+    def can_judge(self, site: str) -> bool:
+        """Whether the others know at least two of this source's classes."""
+        return np.count_nonzero((self._others(site)[1] > 0.3) & (self._votes[site] > 0.3)) >= 2
+
+    def logits(self, site: str, rows: np.ndarray) -> np.ndarray:
+        total, votes = self._others(site)
+        return self._discriminate(total / np.maximum(votes, 1e-3), rows)
+
+    def known(self, site: str) -> np.ndarray:
+        return self._others(site)[1][:, 0] > 0.3
+
+    def own_evidence(self, source: Labelled) -> float:
+        """How well each half of a source predicts the other: linearly, or else by neighbours."""
+        halves = source.take(slice(0, None, 2)), source.take(slice(1, None, 2))
+        for predict in (self._by_means, self._by_neighbours):
+            evidence = np.mean(
+                [_evidence(predict(a, b.rows), b.classes) for a, b in (halves, halves[::-1])]
+            )
+            if evidence > _SIGNIFICANT:
+                break
+        return float(evidence)
+
+    def _by_means(self, known: Labelled, rows: np.ndarray) -> np.ndarray:
+        return self._discriminate(class_means(known, self._n_classes), rows)
+
+    def _by_neighbours(self, known: Labelled, rows: np.ndarray) -> np.ndarray:
+        known = known.first(_NEIGHBOUR_ROWS)
+        nearest = np.argsort(-(rows @ known.rows.T), axis=1)[:, :_NEIGHBOURS]
+        return one_hot(known.classes, self._n_classes)[nearest].sum(axis=1)
+
+    def _others(self, site: str) -> tuple[np.ndarray, np.ndarray]:
+        own = self._votes[site] * (site in self.seated)
+        return self._total - self._means[site] * own, self._total_votes - own
+
+    def _discriminate(self, means: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        weights = self._metric @ means.T
+        return rows @ weights - 0.5 * (means.T * weights).sum(axis=0)
+
+
+def _evidence(scores: np.ndarray, classes: np.ndarray) -> float:
+    """How far the true classes' scores exceed those of shuffled labels, in standard deviations."""
+    scores = scores - scores.mean(axis=0)
+    shares = np.bincount(classes, minlength=scores.shape[1]) / len(classes)
+    scores = scores - (scores @ shares)[:, None]
+    return float(
+        scores[np.arange(len(classes)), classes].sum() / np.sqrt((scores**2 @ shares).sum() + 1e-12)
+    )
+
+
+def _find_swaps(sources: Mapping[str, Labelled], judges: _Judges) -> dict[str, tuple[int, int]]:
+    """A swap at one source also blurs the verdicts on the rest, so the plainest goes first."""
+    swapped: dict[str, tuple[int, int]] = {}
+    while len(judges.seated) > 1:
+        found = {
+            site: swap
+            for site in judges.seated
+            if (
+                swap := _plainest_swap(
+                    sources[site], judges.logits(site, sources[site].rows), judges.known(site)
+                )
+            )
+        }
+        if not found:
+            break
+        # Two sources that disagree look alike, and then the less relevant one gives way.
+        worst = (
+            max(found, key=lambda site: found[site][0])
+            if len(judges.seated) > 2
+            else list(found)[-1]
+        )
+        swapped[worst] = found[worst][1]
+        judges.seat([site for site in judges.seated if site != worst])
+    return swapped
+
+
+def _plainest_swap(
+    source: Labelled, logits: np.ndarray, known: np.ndarray
+) -> tuple[float, tuple[int, int]] | None:
+    """Two classes, each of which the others take for the other more often than for any class."""
+    n_classes = logits.shape[1]
+    predicted = np.where(known, logits, -np.inf).argmax(axis=1)
+    counts = np.bincount(source.classes * n_classes + predicted, minlength=n_classes**2)
+    counts = counts.reshape(n_classes, n_classes)
+    taken_for = counts.argmax(axis=1)
+    swaps = []
+    for first in np.flatnonzero(taken_for > np.arange(n_classes)):
+        second = taken_for[first]
+        wrong = counts[first, second] + counts[second, first]
+        right = counts[first, first] + counts[second, second]
+        if (
+            taken_for[second] == first
+            and min(counts[first, second], counts[second, first]) >= _FEWEST_IN_SWAP
+            and wrong - right > _SIGNIFICANT * np.sqrt(wrong + right)
+        ):
+            swaps.append(((wrong - right) / (wrong + right), (int(first), int(second))))
+    return max(swaps, default=None)
