@@ -12,9 +12,17 @@ from camdot.common.errors import SettingsError
 
 @contextmanager
 def atomic_writer(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` only if the block succeeds. The umask limits `mode`."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder, where a file is to be written")
+    """Yield a file that replaces `path` only if the block succeeds.
+
+    The umask limits `mode`, and so does that of the file it replaces.
+    """
+    if path.exists():
+        if not path.is_file():
+            kind = "a folder" if path.is_dir() else "a device or a pipe"
+            raise OSError(f"{path} is {kind}, where a file is to be written")
+        mode &= path.stat().st_mode
+    # A link stays, and the file that it names is replaced.
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:

@@ -1,6 +1,5 @@
 """The package as users install it. Its dependencies are those of the running environment."""
 
-import json
 import os
 import shutil
 import site
@@ -10,6 +9,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
+from camdot.cli import main
 
 ROOT = Path(__file__).parents[2]
 PARTS = ("camdot", "client", "common", "server", "simulations")
@@ -33,6 +34,12 @@ def wheel(checkout, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, checkout], check=True)
     return next(folder.glob("camdot-*.whl"))
+
+
+@pytest.fixture(scope="module")
+def predictions(tmp_path_factory):
+    main(["demo", "--out", str(out := tmp_path_factory.mktemp("demo"))])
+    return (out / "predictions.csv").read_text()
 
 
 @pytest.fixture
@@ -62,7 +69,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_no_other(checkout, wheel)
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git_url"])
-def test_the_demo_runs_outside_the_checkout(origin, request, tmp_path):
+def test_the_demo_runs_outside_the_checkout(origin, request, predictions, tmp_path):
     installed = tmp_path / "installed"
     package = request.getfixturevalue(origin)
     subprocess.run([*PIP, "install", *OFFLINE, "--target", installed, package], check=True)
@@ -71,7 +78,7 @@ def test_the_demo_runs_outside_the_checkout(origin, request, tmp_path):
     assert str(installed) in where.stdout
     demo = python_beside(installed, installed / "bin/camdot", "demo", cwd=tmp_path)
     assert (demo.returncode, demo.stderr) == (0, "")
-    assert json.loads((tmp_path / "camdot-demo/result.json").read_text())["accuracy"] > 0.8
+    assert (tmp_path / "camdot-demo/predictions.csv").read_text() == predictions
     assert "<svg" in (tmp_path / "camdot-demo/report.html").read_text(encoding="utf-8")
 
 
