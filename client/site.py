@@ -108,6 +108,8 @@ class Site:
     def _answer_as_target(self, request: messages.StudyRequest, talks: Negotiation) -> Record:
         submission = self._waiting(request.study)
         if submission is None:
+            if isinstance(request, messages.Deliver | messages.Abort):
+                return messages.Done()
             raise Refusal(Fault.WITHDRAWN, "the server went on with a study that is not wanted")
         if isinstance(request, messages.Abort):
             submission.result.set_exception(StudyError(request.reason))

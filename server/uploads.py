@@ -40,20 +40,20 @@ class Uploads:
         return self._shards[site][0].n_rows
 
     def target(self) -> np.ndarray:
-        return self._rows(self._sites.target).astype(np.float32)
+        return self._rows(self._sites.target)
 
     def sources(self) -> dict[str, Labelled]:
         """What has arrived from each source that is still in the study."""
         return {
-            site: Labelled(
-                self._rows(site).astype(np.float32),
-                np.concatenate([shard.classes for shard in self._shards[site]], dtype=np.int64),
-            )
-            for site in self._sites.sources
+            site: Labelled(self._rows(site), self._classes(site)) for site in self._sites.sources
         }
 
+    def _classes(self, site: str) -> np.ndarray:
+        parts = [shard.classes for shard in self._shards[site] if shard.classes is not None]
+        return np.concatenate(parts, dtype=np.int64)
+
     def _rows(self, site: str) -> np.ndarray:
-        return np.concatenate([shard.rows for shard in self._shards[site]])
+        return np.concatenate([shard.rows for shard in self._shards[site]], dtype=np.float32)
 
     def _collect(self, wanted: dict[str, int]) -> None:
         while requests := self._next_requests(wanted):
@@ -64,7 +64,8 @@ class Uploads:
                 self._shards[site].append(shards[site])
 
     def _next_requests(self, wanted: dict[str, int]) -> dict[str, Upload]:
-        requests, by_stretch = {}, {}
+        requests = {}
+        by_stretch: dict[tuple[int, int], Upload] = {}
         for site, count in wanted.items():
             start = sum(len(shard.rows) for shard in self._shards[site])
             count = min(count, self.n_rows(site)) if start else count
