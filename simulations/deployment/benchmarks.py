@@ -87,10 +87,10 @@ def upload(folder: Path) -> dict[str, str]:
         if consortium.finish("study"):
             raise StudyError(consortium.log("study"))
         result = json.loads((folder / "study/result.json").read_text())
-        peak, after = (_memory(consortium, field) for field in ("VmHWM", "VmRSS"))
         stored = sum(path.stat().st_size for path in server.rglob("*"))
         consortium.stop("large")
         consortium.request("small", "next")
+        peak, after = (_memory(consortium, field) for field in ("VmHWM", "VmRSS"))
         reconnections = consortium.log(SERVER).count("has connected") - len(sites)
     seconds = sum(stage["seconds"] for name, stage in result["stages"].items() if "upload" in name)
     sent = sum(result["bytes_from_each_site"]["large"].values())
@@ -98,7 +98,7 @@ def upload(folder: Path) -> dict[str, str]:
         "uploaded": f"{sent / 1e6:.0f} MB in {seconds:.0f} s",
         "another site's calls": f"median {statistics.median(calls):.2f} s, most {max(calls):.2f} s",
         "all sites stayed online": f"{all_online}, with {reconnections} reconnections",
-        "server memory": f"{peak / 1e9:.1f} GB at most, {after / 1e9:.1f} GB afterwards",
+        "server memory": f"{peak / 1e9:.1f} GB at most, {after / 1e9:.1f} GB after the next study",
         "server's kit afterwards": f"{stored / 1e3:.0f} kB",
     }
 

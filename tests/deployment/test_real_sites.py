@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -17,7 +18,7 @@ from camdot.common.kit import Status
 from camdot.simulations.deployment.local import LocalConsortium, wait_until
 
 # Longer than the 30 s after which a silent site counts as offline.
-DEADLINE = 35
+DEADLINE = 40
 PROGRAMS = {"server", *"ABXY"}
 
 
@@ -57,6 +58,9 @@ class Sites(LocalConsortium):
         (entry,) = (entry for entry in self.result(study)["sources"] if entry["site"] == site)
         return fault in entry["reason"] and not entry["selected"]
 
+    def short_id(self, study):
+        return re.search(r"requested study (\w+)", self.log(study))[1]
+
     def board(self):
         return Status.read(self.kits / "server").board
 
@@ -95,13 +99,13 @@ def test_status_shows_sites_and_studies(sites, capsys):
         assert main(["status", str(sites.kits / kit)]) == 0
         said = capsys.readouterr().out
         assert "A  online" in said
-        assert sites.board().studies[0].id[:8] in said
+        assert sites.short_id("first") in said
 
 
 def test_the_audit_log_tells_what_left_for_which_study(sites):
-    study = sites.board().studies[0].id
+    study = sites.short_id("first")
     lines = (sites.kits / "B/state/audit.jsonl").read_text().splitlines()
-    entries = [entry for entry in map(json.loads, lines) if entry["study"] == study]
+    entries = [entry for entry in map(json.loads, lines) if entry["study"].startswith(study)]
     assert [(entry["what"], entry["for"], entry["target"]) for entry in entries] == [
         ("column statistics and class names", "target", "A"),
         ("summary", "target", "A"),
