@@ -10,7 +10,8 @@ from torch import Tensor
 from camdot.client.dataset import Matrix
 from camdot.common.errors import DataError
 from camdot.common.heads.layers import Scaling
-from camdot.common.heads.stored import AnomalyHead, fold, weights_of
+from camdot.common.heads.restoring import weights_of
+from camdot.common.heads.stored import AnomalyHead, fold
 from camdot.common.heads.training import calibrate, in_blocks, to_numpy
 from camdot.common.heads.wide import MAX_SOLVED_ROWS, WideNetwork, squared_distances
 from camdot.common.limits import MIN_GROUP, MIN_ROWS

@@ -7,7 +7,8 @@ import torch
 
 from camdot.common.errors import StudyError
 from camdot.common.heads.known_classes import learn_classes
-from camdot.common.heads.stored import OpenSetHead, weights_of
+from camdot.common.heads.restoring import weights_of
+from camdot.common.heads.stored import OpenSetHead
 from camdot.common.heads.training import calibrate
 from camdot.common.limits import MIN_GROUP
 

@@ -60,7 +60,7 @@ def descend(
                 with torch.no_grad():
                     # The Adam class would import torch's compiler, which takes over a second.
                     gradients = [cast(Tensor, p.grad) for p in parameters]
-                    state = parameters, gradients, means, squares, [], counters
+                    state: Any = parameters, gradients, means, squares, [], counters
                     adam(*state, lr=next(rates), weight_decay=weight_decay, **_ADAM)
                     total += value
                 for parameter in parameters:

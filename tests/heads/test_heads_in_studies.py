@@ -4,6 +4,7 @@ import pytest
 
 import camdot
 from camdot.cli import main
+from camdot.server.adaptation import adapt
 from camdot.simulations.head_studies import anomaly_studies, open_set_studies
 from camdot.simulations.options import ExperimentOptions
 
@@ -37,14 +38,23 @@ def test_both_heads_travel_in_the_model_and_predict_applies_them(blobs, tmp_path
     assert few[HEAD_COLUMNS].equals(study[HEAD_COLUMNS][5:12].reset_index(drop=True))
 
 
-def test_unknown_rows_are_not_trained_into_known_classes(blobs):
-    """With the head, the classifier stays less sure of unknown rows than of known ones."""
+def test_self_training_sees_only_the_known_rows(blobs, monkeypatch):
+    seen = []
+
+    def watched(sources, weights, target, *rest, **options):
+        seen.append(len(target))
+        return adapt(sources, weights, target, *rest, **options)
+
+    monkeypatch.setattr("camdot.server.training.adapt", watched)
     target, labels = blobs([0, 1, 2, 5, 6], 500, seed=3, shift=0.3)
     sites = {"a": blobs(range(3), 300, 1), "b": blobs(range(3), 300, 2), "target": target}
     result = camdot.simulate(sites, "target", head="open-set")
-    known = labels < 3
+
+    known, flags = labels < 3, result.predictions.heads["is_unknown"]
+    assert flags[~known].mean() > 0.95
+    assert flags[known].mean() < 0.12
+    assert seen == [pytest.approx(np.sum(~flags), abs=2)]
     assert np.mean(result.labels[known] == labels[known].astype(str)) > 0.98
-    assert result.predictions.heads["is_unknown"][~known].mean() > 0.9
 
 
 def test_the_heads_beat_their_baselines_on_office_caltech(real_data, tmp_path):
