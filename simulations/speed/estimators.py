@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -31,12 +32,13 @@ def estimators(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison
     from pyod.models.deep_svdd import DeepSVDD
 
     settings: dict[str, Any] = {"device": options.device, "random_state": 0}
+    network = MLPClassifier(256, max_iter=50, random_state=0)
     for n_rows in (200, 1000) if options.quick else (200, 1000, 10_000):
         pairs = {
             "DeepSVDD": ("PyOD DeepSVDD", DeepSVDD(_WIDTH, random_state=0)),
             "AutoencoderDetector": ("PyOD AutoEncoder", AutoEncoder(verbose=0)),
-            "OpenMax": ("MLPClassifier's confidence", MLPClassifier(256, early_stopping=True)),
-            "CROSR": ("MLPClassifier's confidence", MLPClassifier(256, early_stopping=True)),
+            "OpenMax": ("MLPClassifier's confidence", network),
+            "CROSR": ("MLPClassifier's confidence", network),
         }
         comparisons = [
             _detectors(name, getattr(camdot, name)(**settings), *pair, n_rows)
@@ -55,7 +57,7 @@ def _detectors(name: str, ours: Any, peer: str, theirs: Any, n_rows: int) -> Com
     test = np.setdiff1d(np.arange(training[-1], len(rows)), training)
 
     def fit_and_score(model: Any) -> float:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
             model.fit(rows[training], *([] if "PyOD" in peer else [labels[training]]))
         if model is ours:
             normality = model.score_samples(rows[test])

@@ -29,7 +29,7 @@ def embedding(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]
     if folder is None or not find_spec("transformers"):
         yield Comparison("Embed pictures", note='needs --data and the "images" extra')
         return
-    chosen = sorted((folder / "images").glob("*/*/*.jpg"))[:: 80 if options.quick else 10]
+    chosen = sorted((folder / "images").glob("*/*/*.jpg"))[:: 80 if options.quick else 16]
     sample = scratch / "pictures"
     sample.mkdir()
     files = [Path(shutil.copy(path, sample / f"{n:04}.jpg")) for n, path in enumerate(chosen)]
