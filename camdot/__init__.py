@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from camdot.common.heads.crosr import CROSR as CROSR
     from camdot.common.heads.deep_svdd import DeepSVDD as DeepSVDD
     from camdot.common.heads.openmax import OpenMax as OpenMax
+    from camdot.server.estimator import SCNNClassifier as SCNNClassifier
     from camdot.simulations.simulate import simulate as simulate
 
 # Imported on first use, so that `camdot --help` loads neither torch nor Flower.
 _HOMES = {
+    "SCNNClassifier": "camdot.server.estimator",
     "simulate": "camdot.simulations.simulate",
     "load": "camdot.client.model",
     "CamdotError": "camdot.common.errors",

@@ -19,6 +19,7 @@ MAX_CODE_CORRELATION = 0.8
 # Where all columns measure one thing, any useful score follows each of them closely.
 _MAX_FOR_A_SINGLE_SCORE = 0.9
 _FADE = 0.85
+_WIDE = 256
 _LEFT_OUT_BELOW = 0.05
 _MILD_FADING = 0.9
 _MOST_SITES_CHECKED = 16
@@ -75,7 +76,8 @@ def _fade_exposed(
         exposed &= weights > 0
         if not exposed.any():
             return basis, weights
-        weights[exposed] *= _FADE
+        # Each step costs a PCA, so wide data takes longer ones.
+        weights[exposed] *= _FADE if len(weights) <= _WIDE else _FADE**4
         weights[weights < _LEFT_OUT_BELOW] = 0
 
 

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from camdot.client.dataset import Matrix
 from camdot.client.statistics import MAX_DENSE_WIDTH, Statistics
@@ -58,7 +57,7 @@ class Scaling(Record):
         else:
             dense = arranged.toarray() if isinstance(arranged, sparse.csr_array) else arranged
             encoded = self._scale(dense, slice(None))
-        return normalize(encoded, copy=False) if self.kind == "counts" else encoded
+        return _unit_length(encoded) if self.kind == "counts" else encoded
 
     def _scale(self, values: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
         knee = self.knee[columns]
@@ -117,6 +116,11 @@ def choose_scaling(sites: Sequence[Statistics]) -> Scaling:
     )
 
 
+def _unit_length(rows: Matrix) -> Matrix:
+    gains = 1 / np.maximum(np.sqrt((rows * rows).sum(axis=1)), np.float32(1e-12))
+    return sparse.diags_array(gains) @ rows
+
+
 def _varying_columns(sites: Sequence[Statistics]) -> np.ndarray:
     weight = sum(site.nonzero * (site.deviation > 0) for site in sites)
     columns = np.sort(
@@ -141,6 +145,8 @@ def _kind(sites: Sequence[Statistics]) -> Kind:
     # How large a column's values are where they are not zero. Pixels and embeddings agree on it.
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = _median(_stack(sites, "deviation") / np.sqrt(_stack(sites, "nonzero")))
+    if not spread.any():
+        return "mixed"
     low, middle, high = np.percentile(spread[spread > 0], [10, 50, 100])
     return "uniform" if middle < 4 * low and high < 10 * middle else "mixed"
 

@@ -19,12 +19,19 @@ class Alignment(Record):
 
     # Its length is the number of leading components that are used.
     centre: Array
-    scale: float
+    # One for each component. They bring the sources to unit mean square length.
+    gains: Array
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Alignment":
+        """For a site by itself."""
+        gain = 1 / (np.sqrt(rows.var(axis=0).sum()) or 1)
+        return cls(centre=rows.mean(axis=0), gains=np.full(rows.shape[1], gain, np.float32))
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """Shift and scale, then project onto a unit sphere of one more dimension."""
         width = len(self.centre)
-        lifted = np.full((len(rows), width + 1), height(width) * self.scale, np.float32)
-        np.subtract(rows[:, :width], self.centre, out=lifted[:, :width])
+        lifted = np.full((len(rows), width + 1), height(width), np.float32)
+        lifted[:, :width] = (rows[:, :width] - self.centre) * self.gains
         lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted, dtype=np.float64))[:, None]
         return lifted

@@ -14,8 +14,9 @@ from camdot.common.outcome import Choice
 from camdot.server.estimation import fitting_temperature
 from camdot.server.pseudo_labels import neighbour_purity
 from camdot.server.recipe import Centring, Experts, Recipe, Shares
+from camdot.server.rows import Labelled
 from camdot.server.sites_model import VARIED_SHARES
-from camdot.server.stand_ins import StandIn
+from camdot.server.stand_ins import KERNEL_ROWS, make_stand_ins
 
 
 class Hurdle(NamedTuple):
@@ -25,10 +26,13 @@ class Hurdle(NamedTuple):
     accuracy: float
 
 
+NO_LOSS = Hurdle(0, -0.003)
 ANY_GAIN = Hurdle(0, 0)
 CLEAR_GAIN = Hurdle(1, 0.003)
 # For a change that can lose far more at a target unlike the stand-ins than it gains otherwise.
 LARGE_GAIN = Hurdle(1.5, 0.015)
+# For a change of which the stand-ins, being unlike the target, say little.
+HUGE_GAIN = Hurdle(2, 0.1)
 
 _FEWEST_COMPONENTS = 16
 _COMPONENTS_PER_CLASS = 3
@@ -36,47 +40,57 @@ _LEADING_VARIANCE = 0.7
 _HARMLESS_VARIANCE = 0.1
 # Below this, neighbours share a class too seldom for a kernel to gain from them.
 _LEAST_PURITY = 0.35
-_REMOTE = 1.35
+# From this, in few dimensions, classes are dense enough for a narrow one.
+_HIGH_PURITY = 0.6
+_NEAR, _REMOTE = 0.97, 1.35
+_LINEAR_ROWS = 4_000
+_TARGET_ROWS = 400
+_SPECTRUM_SITES = 10
 
 
 class Chooser:
-    def __init__(self, stand_ins: Sequence[StandIn], are_other_sites: bool) -> None:
+    """`recipe` is what it chose, and `choices` says why. `sources` come best first."""
+
+    def __init__(self, sources: Sequence[Labelled], target: np.ndarray, n_classes: int) -> None:
         self.choices: list[Choice] = []
-        self._stand_ins = stand_ins
-        self._are_other_sites = are_other_sites
-        self._target_is_remote = False
-
-    def choose(self, target: np.ndarray, n_classes: int) -> Recipe:
-        """Change one part of the recipe at a time."""
         width = target.shape[1]
-        leading = self._leading_components(n_classes)
+        leading = _leading_components(sources, n_classes)
+        self.purity = neighbour_purity(sources, leading, n_classes)
         both, linear = Recipe(leading), Recipe(width, experts=Experts.LINEAR)
-        teacher = self._stand_ins[0].teacher(both)
-        if neighbour_purity(teacher.sources, n_classes) < _LEAST_PURITY:
-            usual, others = linear, [both]
-        else:
-            usual, others = both, [linear]
-        others.append(replace(both, experts=Experts.NARROW))
-        recipe = self._best("classifier", "experts", usual, dict.fromkeys(others, CLEAR_GAIN))
-        counts = (leading, min(2 * leading, width), width)
-        recipe = self._vary("components", "components", recipe, dict.fromkeys(counts, CLEAR_GAIN))
-        if not self._are_other_sites:
-            return self._by_remoteness(recipe, target)
+        usual = both if self.purity >= _LEAST_PURITY else linear
+        # A rule that is to overturn the kernel must do so from the same rows.
+        known_rows = KERNEL_ROWS if usual == both else _LINEAR_ROWS
+        self.stand_ins, self.are_other_sites = make_stand_ins(sources, n_classes, known_rows)
+        self.remoteness = self._remoteness(target, usual)
 
-        # Where class shares vary from site to site, centring is easily misled.
-        are_varied = teacher.sites.share_variance > VARIED_SHARES
-        centrings = {
-            Centring.NONE: ANY_GAIN if are_varied else CLEAR_GAIN,
-            Centring.FULL: LARGE_GAIN,
-        }
-        recipe = self._vary("alignment", "centring", recipe, centrings)
-        shares = dict.fromkeys((Shares.EQUAL, Shares.LIKE_SOURCES), LARGE_GAIN)
-        return self._vary("class shares", "shares", recipe, shares)
+        narrow = replace(both, experts=Experts.NARROW)
+        others = dict.fromkeys((both, narrow, linear), LARGE_GAIN)
+        if self.is_near:
+            # A kernel gains from close neighbours in a source, which the stand-ins lack.
+            del others[linear]
+        if leading < _FEWEST_COMPONENTS and self.purity >= _HIGH_PURITY:
+            others[narrow] = ANY_GAIN
+        recipe = self._best("classifier", "experts", usual, others)
+        counts = dict.fromkeys((leading, width), LARGE_GAIN)
+        recipe = self._vary("components", "components", recipe, counts)
+        self.recipe = (
+            self._by_stand_ins(recipe) if self.are_other_sites else self._by_remoteness(recipe)
+        )
+
+    @property
+    def is_near(self) -> bool:
+        """Whether the target is nearer to the sources than the stand-ins are."""
+        return self.are_other_sites and self.remoteness < _NEAR
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the only stand-ins are held-out rows, far easier than the target's."""
+        return not self.are_other_sites and self.remoteness > _REMOTE
 
     def temperature(self, recipe: Recipe) -> float:
         """What calibrates the teacher's logits on the stand-ins."""
-        logits = [stand_in.taught(recipe).logits for stand_in in self._stand_ins]
-        return fitting_temperature(logits, [stand_in.held.classes for stand_in in self._stand_ins])
+        logits = [stand_in.taught(recipe).logits for stand_in in self.stand_ins]
+        return fitting_temperature(logits, [stand_in.held.classes for stand_in in self.stand_ins])
 
     def logits(self, recipe: Recipe) -> list[np.ndarray]:
         """For each stand-in, before any self-training."""
@@ -85,7 +99,7 @@ class Chooser:
             stand_in.teacher(recipe).with_shares(
                 stand_in.taught(recipe), recipe.shares, temperature
             )
-            for stand_in in self._stand_ins
+            for stand_in in self.stand_ins
         ]
 
     def decide(
@@ -100,40 +114,45 @@ class Chooser:
         chosen = max(gains, key=gains.__getitem__)
         scores = {option: float(np.mean([p.sum() for p in c])) for option, c in credits.items()}
         listed = "; ".join(f"{option} {score:.1%}" for option, score in scores.items())
-        reason = f"Scores on held-out {'sources' if self._are_other_sites else 'rows'}: {listed}."
-        if self._target_is_remote:
-            chosen, reason = usual, "The target is too far from the sources to do without it."
-        elif not others:
+        reason = f"Scores on held-out {'sources' if self.are_other_sites else 'rows'}: {listed}."
+        if not others:
             reason = "There are too few to cut."
         elif scores[chosen] < max(scores.values()):
-            reason += " The best score does not lead clearly enough to be preferred."
+            reason += " The best score does not lead by enough to be preferred."
         self.choices.append(Choice(name=name, value=chosen, reason=reason))
         return chosen
 
-    def _leading_components(self, n_classes: int) -> int:
-        """Many weak components blur a kernel, unless they are very weak."""
-        sites = [source.rows for source in self._stand_ins[0].known]
-        variances = sum(len(rows) * rows.var(axis=0) for rows in sites) + np.float32(1e-30)
-        held = np.cumsum(variances) / np.sum(variances)
-        fewest = max(_FEWEST_COMPONENTS, _COMPONENTS_PER_CLASS * n_classes)
-        count = min(max(int(np.searchsorted(held, _LEADING_VARIANCE)) + 1, fewest), len(held))
-        return count if held[count - 1] < 1 - _HARMLESS_VARIANCE else len(held)
+    def _remoteness(self, target: np.ndarray, recipe: Recipe) -> float:
+        """The target's distance from the sources, over that of the stand-ins."""
+        distances = np.zeros(2)
+        for stand_in in self.stand_ins:
+            teacher = stand_in.teacher(recipe)
+            sites = teacher.teach(target[:_TARGET_ROWS], recipe), stand_in.taught(recipe)
+            distances += [teacher.remoteness(site) + 1e-3 for site in sites]
+        return distances[0] / distances[1]
 
-    def _by_remoteness(self, recipe: Recipe, target: np.ndarray) -> Recipe:
+    def _by_stand_ins(self, recipe: Recipe) -> Recipe:
+        # Where class shares vary from site to site, centring is easily misled.
+        are_varied = self.stand_ins[0].teacher(recipe).sites.share_variance > VARIED_SHARES
+        centrings = {
+            Centring.NONE: NO_LOSS if are_varied else CLEAR_GAIN,
+            Centring.FULL: LARGE_GAIN,
+        }
+        recipe = self._vary("alignment", "centring", recipe, centrings)
+        shares = dict.fromkeys((Shares.EQUAL, Shares.LIKE_SOURCES), LARGE_GAIN)
+        return self._vary("class shares", "shares", recipe, shares)
+
+    def _by_remoteness(self, recipe: Recipe) -> Recipe:
         """Rows held out from the same sites say nothing about how sites differ."""
-        (stand_in,) = self._stand_ins
-        teacher = stand_in.teacher(recipe)
-        usual = teacher.remoteness(stand_in.taught(recipe)) + 1e-3
-        ratio = teacher.remoteness(teacher.teach(target, recipe)) / usual
-        self._target_is_remote = ratio > _REMOTE
-        if self._target_is_remote:
-            recipe = replace(recipe, centring=Centring.FULL, shares=Shares.LIKE_SOURCES)
+        if self.is_remote:
+            recipe = replace(recipe, shares=Shares.LIKE_SOURCES)
         reason = (
-            f"No source can be spared for a test. The target's rows lie {ratio:.1f} times as far "
-            "from the source rows as those do from each other, so its predicted class shares "
-            f"{'cannot' if self._target_is_remote else 'can'} be trusted."
+            f"No source can be spared for a test. The target's rows lie {self.remoteness:.1f} "
+            "times as far from the source rows as those do from each other, so its predicted "
+            f"class shares {'cannot' if self.is_remote else 'can'} be trusted."
         )
-        self.choices.append(Choice(name="alignment", value=recipe.centring, reason=reason))
+        untested = "The usual choice, since no source can be spared to test another."
+        self.choices.append(Choice(name="alignment", value=recipe.centring, reason=untested))
         self.choices.append(Choice(name="class shares", value=recipe.shares, reason=reason))
         return recipe
 
@@ -153,11 +172,21 @@ class Chooser:
         """Each held row's part in its stand-in's score. Rare classes weigh more than in plain
         accuracy, so that favouring the majority pays less."""
         credits = []
-        for stand_in, part in zip(self._stand_ins, logits, strict=True):
+        for stand_in, part in zip(self.stand_ins, logits, strict=True):
             classes = stand_in.held.classes
             weights = np.bincount(classes)[classes] ** -0.25
             credits.append(weights / weights.sum() * (part.argmax(axis=1) == classes))
         return credits
+
+
+def _leading_components(sources: Sequence[Labelled], n_classes: int) -> int:
+    """Many weak components blur a kernel, unless they are very weak."""
+    samples = [source.first(KERNEL_ROWS).rows for source in sources[:_SPECTRUM_SITES]]
+    variances = np.sum([len(rows) * rows.var(axis=0) for rows in samples], axis=0) + 1e-30
+    held = np.cumsum(variances) / variances.sum()
+    fewest = max(_FEWEST_COMPONENTS, _COMPONENTS_PER_CLASS * n_classes)
+    count = min(max(int(np.searchsorted(held, _LEADING_VARIANCE)) + 1, fewest), len(held))
+    return count if held[count - 1] < 1 - _HARMLESS_VARIANCE else len(held)
 
 
 def _gain(credits: Sequence[np.ndarray], usual: Sequence[np.ndarray], hurdle: Hurdle) -> float:

@@ -61,7 +61,7 @@ def shrunk_inverse(covariance: np.ndarray) -> np.ndarray:
     return linalg.inv(shrunk, check_finite=False)
 
 
-def gaussian_kernel(rows: np.ndarray, others: np.ndarray, narrowing: float = 1.0) -> np.ndarray:
+def gaussian_kernel(rows: np.ndarray, others: np.ndarray, narrowing: float) -> np.ndarray:
     # Alignment shrank distances by the sphere's radius.
     factor = np.float32(2 * _SHARPNESS * narrowing * (1 + height(rows.shape[1] - 1) ** 2))
     values = (rows * factor) @ others.T

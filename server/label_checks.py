@@ -13,6 +13,8 @@ _SIGNIFICANT = 3.0
 _NEIGHBOUR_ROWS = 500
 _NEIGHBOURS = 5
 _FEWEST_IN_SWAP = 5
+_HALF_VOTE_ROWS = 10
+_LEAST_VOTE = 0.3
 
 
 class LabelCheck(NamedTuple):
@@ -54,7 +56,7 @@ class _Judges:
         self._means = {site: class_means(source, n_classes) for site, source in sources.items()}
         # Past a few dozen rows of a class, every source has one vote.
         counts = {site: np.bincount(s.classes, minlength=n_classes) for site, s in sources.items()}
-        self._votes = {site: np.float32(n / (n + 10))[:, None] for site, n in counts.items()}
+        self._votes = {site: (n / (n + _HALF_VOTE_ROWS))[:, None] for site, n in counts.items()}
         self.seat([])
 
     def seat(self, sites: list[str]) -> None:
@@ -64,14 +66,14 @@ class _Judges:
 
     def can_judge(self, site: str) -> bool:
         """Whether the others know at least two of this source's classes."""
-        return np.count_nonzero((self._others(site)[1] > 0.3) & (self._votes[site] > 0.3)) >= 2
+        return int((self.known(site) & (self._votes[site][:, 0] > _LEAST_VOTE)).sum()) >= 2
 
     def logits(self, site: str, rows: np.ndarray) -> np.ndarray:
         total, votes = self._others(site)
         return self._discriminate(total / np.maximum(votes, 1e-3), rows)
 
     def known(self, site: str) -> np.ndarray:
-        return self._others(site)[1][:, 0] > 0.3
+        return self._others(site)[1][:, 0] > _LEAST_VOTE
 
     def own_evidence(self, source: Labelled) -> float:
         """How well each half of a source predicts the other: linearly, or else by neighbours."""

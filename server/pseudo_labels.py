@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse
 
+from camdot.common.alignment import Alignment
 from camdot.server.experts import gaussian_kernel
 from camdot.server.logits import predicted_shares, pull_shares, softmax
 from camdot.server.rows import Labelled, class_shares
@@ -22,12 +23,13 @@ _KERNEL_RIDGE = 0.5
 _HOLD_SHARES = 0.7
 
 
-def neighbour_purity(sources: Sequence[Labelled], n_classes: int) -> float:
+def neighbour_purity(sources: Sequence[Labelled], components: int, n_classes: int) -> float:
     """How often a row's neighbours at its own site share its class: 0 at chance, 1 if always."""
     agreement = chance = total = 0.0
     for source in sources[:_PURITY_SITES]:
         rows, classes = source.first(_PURITY_ROWS)
         if len(rows) > _NEIGHBOURS:
+            rows = Alignment.of(rows[:, :components]).apply(rows)
             agreement += (classes[nearest(rows @ rows.T)] == classes[:, None]).mean(axis=1).sum()
             chance += (class_shares(classes, n_classes) ** 2).sum() * len(rows)
             total += len(rows)
@@ -39,52 +41,38 @@ def neighbour_trust(purity: float, accuracy: float) -> float:
     return purity**2 * min(1, ((1 - accuracy) / (1 - purity)) ** 0.5)
 
 
-class SelfTraining:
-    """Holds what can be learnt from a site's aligned, shuffled rows without any labels."""
-
-    def __init__(self, aligned: np.ndarray, trust: float) -> None:
-        n_groups = -(-len(aligned) // _GROUP_ROWS)
-        self._groups = [_Group(rows) for rows in np.array_split(aligned, n_groups)]
-        self._trust = trust
-
-    def refine(self, logits: np.ndarray) -> np.ndarray:
-        parts = np.array_split(logits, len(self._groups))
-        return np.concatenate(
-            [
-                group.refine(part, self._trust)
-                for group, part in zip(self._groups, parts, strict=True)
-            ]
-        )
+def self_train(
+    aligned: np.ndarray, logits: np.ndarray, trust: float, narrowing: float
+) -> np.ndarray:
+    """Return new logits for a site's aligned, shuffled rows."""
+    n_groups = -(-len(aligned) // _GROUP_ROWS)
+    groups = zip(np.array_split(aligned, n_groups), np.array_split(logits, n_groups), strict=True)
+    return np.concatenate(
+        [_self_train_group(rows, part, trust, narrowing) for rows, part in groups]
+    )
 
 
-class _Group:
-    """Two advisers, neither of which hears a row's vote for itself."""
+def _self_train_group(
+    aligned: np.ndarray, logits: np.ndarray, trust: float, narrowing: float
+) -> np.ndarray:
+    """Each row is advised by its neighbours, and by a kernel regression that leaves it out."""
+    kernel = gaussian_kernel(aligned, aligned, narrowing)
+    graph = _neighbour_graph(nearest(kernel))
+    np.fill_diagonal(kernel, 1 + _KERNEL_RIDGE)
+    precision = linalg.inv(kernel, overwrite_a=True, check_finite=False, assume_a="pos")
 
-    def __init__(self, aligned: np.ndarray) -> None:
-        kernel = gaussian_kernel(aligned, aligned)
-        self._graph = _neighbour_graph(nearest(kernel.copy()))
-        kernel[np.diag_indices_from(kernel)] += _KERNEL_RIDGE
-        self._precision = linalg.inv(kernel, overwrite_a=True, check_finite=False, assume_a="pos")
-
-    def refine(self, logits: np.ndarray, trust: float) -> np.ndarray:
-        # Unless the class shares are held, the largest class takes over.
-        shares, refined = predicted_shares(logits), logits
-        for _ in range(_ROUNDS):
-            labels = softmax(refined)
-            advice = _BY_NEIGHBOURS * trust * self._by_neighbours(labels)
-            advice += _BY_KERNEL * self._by_kernel(labels)
-            refined = pull_shares(logits + advice, shares, _HOLD_SHARES)
-        return refined
-
-    def _by_neighbours(self, labels: np.ndarray) -> np.ndarray:
+    # Unless the class shares are held, the largest class takes over.
+    shares, refined = predicted_shares(logits), logits
+    for _ in range(_ROUNDS):
+        spread = labels = softmax(refined)
         for _ in range(_SPREADS):
-            labels = self._graph @ labels
-        return np.log(labels + 0.05 / labels.shape[1])
-
-    def _by_kernel(self, labels: np.ndarray) -> np.ndarray:
-        """Leave-one-out kernel ridge regression."""
+            spread = graph @ spread
+        by_neighbours = np.log(spread + 0.05 / labels.shape[1])
         centred = labels - labels.mean(axis=0)
-        return centred - self._precision @ centred / np.diag(self._precision)[:, None]
+        by_kernel = centred - precision @ centred / np.diag(precision)[:, None]
+        advice = _BY_NEIGHBOURS * trust * by_neighbours + _BY_KERNEL * by_kernel
+        refined = pull_shares(logits + advice, shares, _HOLD_SHARES)
+    return refined
 
 
 def nearest(similarity: np.ndarray, most: int = _NEIGHBOURS) -> np.ndarray:

@@ -28,3 +28,8 @@ class Recipe:
     centring: Centring = Centring.SHARE_AWARE
     experts: Experts = Experts.BOTH
     shares: Shares = Shares.ESTIMATED
+
+    @property
+    def narrowing(self) -> float:
+        """How much more sharply than usual the kernel falls with distance."""
+        return 4.0 if self.experts == Experts.NARROW else 1.0

@@ -89,6 +89,7 @@ def _batches(n_source: int, n_target: int, width: int, generator: torch.Generato
     size = int(np.clip(n_source // 200, *_BATCH_ROWS))
     steps = int(np.clip(_EPOCHS * max(n_source, 2 * n_target) / size, *_STEPS))
     steps = max(steps, _NARROW_STEPS) if width <= _NARROW_WIDTH else steps
+    steps = min(steps, _WARM_UP_STEPS + n_source + n_target)
 
     def shuffled(n_rows: int) -> torch.Tensor:
         passes = [

@@ -1,25 +1,40 @@
 """Softmax regression, tuned on held-out source rows: the source-only model."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg
 from scipy.optimize import minimize
 
 from camdot.common.classifier import Classifier
-from camdot.server.rows import Labelled, one_hot
+from camdot.server.rows import Labelled, one_hot, pool, sample
 
 # For rows of unit mean square length, times the number of rows: scikit-learn's 1 / C.
-PENALTIES = (3.0, 0.3, 0.03, 0.003)
+_PENALTIES = (3.0, 0.3, 0.03, 0.003)
+_MOST_ROWS = 50_000
 _TUNING_ROWS = 5_000
 _MOST_STEPS = 30
 
 
-def tune_penalty(source: Labelled, n_classes: int) -> float:
+class SourceOnly(NamedTuple):
+    classifier: Classifier
+    penalty: float
+
+
+def fit_source_only(sources: Sequence[Labelled], n_classes: int) -> SourceOnly:
+    everyone = pool(sample(sources, _MOST_ROWS))
+    penalty = _tune_penalty(everyone, n_classes)
+    return SourceOnly(fit_softmax(everyone, n_classes, penalty), penalty)
+
+
+def _tune_penalty(source: Labelled, n_classes: int) -> float:
     """Weaken the penalty while accuracy on every third row improves."""
     source = source.take(slice(None, None, 1 + len(source.rows) // _TUNING_ROWS))
     is_held = np.arange(len(source.rows)) % 3 == 0
     known, held = source.take(~is_held), source.take(is_held)
-    best, best_accuracy = PENALTIES[0], -1.0
-    for penalty in PENALTIES:
+    best, best_accuracy = _PENALTIES[0], -1.0
+    for penalty in _PENALTIES:
         logits = fit_softmax(known, n_classes, penalty).logits(held.rows)
         accuracy = float((logits.argmax(axis=1) == held.classes).mean())
         if accuracy <= best_accuracy:

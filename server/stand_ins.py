@@ -9,22 +9,21 @@ from camdot.server.recipe import Centring, Recipe, Shares
 from camdot.server.rows import Labelled, pool, sample
 from camdot.server.teacher import Taught, Teacher
 
+# As many as a kernel can fit quickly.
+KERNEL_ROWS = 900
 _MOST_STAND_INS = 4
 _HELD_ROWS = 1_200
-_KNOWN_ROWS = 3_000
-_KERNEL_ROWS = 700
 _FEWEST_HELD = 30
+# More would leave too few rows of each to find its offset.
+_MOST_KNOWN_SITES = 10
 
 
 class StandIn:
     """Remembers its fits, since most recipes that are tried share them."""
 
-    def __init__(
-        self, known: Sequence[Labelled], weights: Sequence[float], held: Labelled, n_classes: int
-    ) -> None:
-        self.known = sample(known, _KNOWN_ROWS, weights)
+    def __init__(self, known: Sequence[Labelled], held: Labelled, n_classes: int) -> None:
+        self.known = known
         self.held = held
-        self._weights = weights
         self._n_classes = n_classes
         self._teachers: dict[tuple[int, bool], Teacher] = {}
         self._taught: dict[Recipe, Taught] = {}
@@ -32,9 +31,7 @@ class StandIn:
     def teacher(self, recipe: Recipe) -> Teacher:
         key = recipe.components, recipe.centring == Centring.NONE
         if key not in self._teachers:
-            self._teachers[key] = Teacher(
-                self.known, self._weights, self._n_classes, recipe, _KERNEL_ROWS
-            )
+            self._teachers[key] = Teacher(self.known, None, self._n_classes, recipe, KERNEL_ROWS)
         return self._teachers[key]
 
     def taught(self, recipe: Recipe) -> Taught:
@@ -45,13 +42,14 @@ class StandIn:
 
 
 def make_stand_ins(
-    sources: Sequence[Labelled], weights: Sequence[float], n_classes: int
+    sources: Sequence[Labelled], n_classes: int, known_rows: int
 ) -> tuple[list[StandIn], bool]:
     """Return the stand-ins, and whether they are other sites than those learnt from.
 
     `sources` come best first, so the stand-ins are the sites most like the target. Where no
     source can be spared, a third of the pooled rows stands in.
     """
+    sources = sources[:_MOST_KNOWN_SITES]
     holders = np.bincount(np.concatenate([np.unique(source.classes) for source in sources]))
     chosen = {}
     for index, source in enumerate(sources):
@@ -63,16 +61,13 @@ def make_stand_ins(
         if len(chosen) == _MOST_STAND_INS:
             break
     if not chosen:
-        pooled = pool(sample(sources, _KNOWN_ROWS, weights))
+        pooled = pool(sample(sources, known_rows + _HELD_ROWS // 2))
         pooled = pooled.take(np.random.default_rng(0).permutation(len(pooled.rows)))
         cut = min(len(pooled.rows) // 3, _HELD_ROWS // 2)
-        return [
-            StandIn([pooled.take(slice(cut, None))], [1.0], pooled.first(cut), n_classes)
-        ], False
+        return [StandIn([pooled.take(slice(cut, None))], pooled.first(cut), n_classes)], False
     return [
         StandIn(
-            [*sources[:index], *sources[index + 1 :]],
-            [*weights[:index], *weights[index + 1 :]],
+            sample([*sources[:index], *sources[index + 1 :]], known_rows),
             held.first(_HELD_ROWS // max(len(chosen), 2)),
             n_classes,
         )

@@ -14,16 +14,18 @@ from camdot.server.rows import Labelled, pool, sample
 from camdot.server.sites_model import VARIED_SHARES, SitesModel
 
 _KERNEL_VOTE = 0.75
-_NARROWING = 4.0
+_DAMPING = 0.125
 _PROBE_ROWS = 400
 # Shares are only ever estimates, so they are acted on by half.
 _PULL = 0.5
 _PUSH = 0.5
+# A class is never written off: it keeps this part of its share at the sources.
+_FEWEST = 0.2
 # An unexplained shift of this size is as likely as not to be behind a lean. Sources whose own
 # class shares have a variance of `VARIED_SHARES` double it.
 _MISLEADING_SHIFT = 0.5
 # The error in what remains of a lean, and the size of a lean that any shift may cause.
-_REMAINDER_ERROR = 0.25
+_REMAINDER_ERROR = 0.33
 _SMALL_LEAN = 0.2
 
 
@@ -42,7 +44,7 @@ class Teacher:
     def __init__(
         self,
         sources: Sequence[Labelled],
-        weights: Sequence[float],
+        weights: Sequence[float] | None,
         n_classes: int,
         recipe: Recipe,
         kernel_rows: int,
@@ -56,8 +58,11 @@ class Teacher:
             Labelled(s.rows - c, s.classes)
             for s, c in zip(self.sites.sources, centres, strict=True)
         ]
-        squares = sum(float(np.vdot(source.rows, source.rows)) for source in moved)
-        self._scale = (squares / sum(len(source.rows) for source in moved)) ** 0.5 or 1.0
+        squares = np.sum([(source.rows**2).sum(axis=0) for source in moved], axis=0)
+        variances = squares / sum(len(source.rows) for source in moved)
+        # Where weak components are cut, the weakest of the rest are damped too.
+        gains = variances ** (_DAMPING if recipe.components < sources[0].rows.shape[1] else 0)
+        self._gains = gains / (np.sqrt(variances @ gains**2) or 1)
         self._probe = pool(sample(moved, _PROBE_ROWS))
         in_place = self._alignment(np.zeros(recipe.components))
         self.sources = [Labelled(in_place.apply(source.rows), source.classes) for source in moved]
@@ -75,7 +80,7 @@ class Teacher:
             centre = centre - difference @ self.sites.means
         alignment = self._alignment(centre, unit)
         aligned = alignment.apply(rows)
-        logits = self._logits(aligned, recipe.experts)
+        logits = self._logits(aligned, recipe)
         return Taught(alignment, aligned, logits, self.sites.shares + difference)
 
     def with_shares(self, taught: Taught, shares: Shares, temperature: float) -> np.ndarray:
@@ -83,8 +88,12 @@ class Teacher:
         if shares == Shares.LIKE_SOURCES:
             return pull_shares(taught.logits, self.sites.shares, _PULL)
         if shares == Shares.ESTIMATED:
-            prior = np.maximum(taught.shares, 0.2 / self._n_classes)
-            return taught.logits + np.float32(_PUSH * temperature) * np.log(prior)
+            usual = self.sites.shares + np.float32(1e-6)
+            change = np.log(np.maximum(taught.shares, _FEWEST * usual) / usual)
+            # The sources' shares count in full only where the sources agree on them.
+            variety = self.sites.share_variance / (self.sites.share_variance + VARIED_SHARES)
+            prior = (1 - (1 - _PUSH) * variety) * np.log(usual) + _PUSH * change
+            return taught.logits + np.float32(temperature) * prior
         return taught.logits
 
     def remoteness(self, taught: Taught) -> float:
@@ -127,14 +136,15 @@ class Teacher:
         return apparent * np.float32(np.clip(real, 0, 1) / np.clip(shown, 0.5, 1))
 
     def _alignment(self, centre: np.ndarray, unit: float = 1.0) -> Alignment:
-        return Alignment(centre=centre.astype(np.float32), scale=self._scale * unit)
+        return Alignment(centre=centre.astype(np.float32), gains=self._gains / np.float32(unit))
 
-    def _logits(self, aligned: np.ndarray, experts: Experts) -> np.ndarray:
-        if experts == Experts.LINEAR:
+    def _logits(self, aligned: np.ndarray, recipe: Recipe) -> np.ndarray:
+        if recipe.experts == Experts.LINEAR:
             return self._linear(aligned)
-        if experts == Experts.NARROW:
-            return self._kernel(_NARROWING)(aligned)
-        kernel, linear = self._kernel(1.0)(aligned), self._linear(aligned)
+        kernel = self._kernel(recipe.narrowing)(aligned)
+        if recipe.experts == Experts.NARROW:
+            return kernel
+        linear = self._linear(aligned)
         known = np.unique(self._kernel_sample.classes)
         sizes = [np.abs(logits[:, known]).mean() + 1e-6 for logits in (kernel, linear)]
         linear = linear * np.float32(sizes[0] / sizes[1])

@@ -14,10 +14,8 @@ from camdot.common.outcome import Choice, Estimate
 from camdot.common.settings import StudySettings
 from camdot.server.adaptation import adapt
 from camdot.server.delimitation import Delimitation, trusted_rows
-from camdot.server.rows import Labelled, pool, sample
-from camdot.server.softmax import fit_softmax, tune_penalty
-
-_SOURCE_ONLY_ROWS = 50_000
+from camdot.server.rows import Labelled
+from camdot.server.softmax import fit_source_only
 
 
 class Trained(NamedTuple):
@@ -38,9 +36,7 @@ def train(
     settings: StudySettings,
     device: torch.device,
 ) -> Trained:
-    everyone = pool(sample(list(sources.values()), _SOURCE_ONLY_ROWS))
-    penalty = tune_penalty(everyone, n_classes)
-    source_only = fit_softmax(everyone, n_classes, penalty)
+    source_only = fit_source_only(list(sources.values()), n_classes)
 
     verdicts = [v for v in delimitation.verdicts if v.selected and v.site in sources]
     if not verdicts:
@@ -68,13 +64,12 @@ def train(
         target,
         n_classes,
         source_only=source_only,
-        penalty=penalty,
         seed=settings.seed,
         device=device,
     )
     return Trained(
         classifier=adapted.classifier,
-        source_only=source_only,
+        source_only=source_only.classifier,
         open_set=open_set,
         choices=adapted.choices,
         estimate=adapted.estimate,

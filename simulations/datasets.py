@@ -23,11 +23,15 @@ SUITES = {
 
 
 def load_suite(name: str, root: Path) -> Sites:
+    return read_suite(name, root / SUITES[name][0])
+
+
+def read_suite(name: str, folder: Path) -> Sites:
     """Each site's rows and labels. Missing values are NaN."""
-    folder, pattern = SUITES[name]
-    files = sorted((root / folder).glob(pattern))
+    pattern = SUITES[name][1]
+    files = sorted(folder.glob(pattern))
     if len(files) < 2:
-        raise DataError(f"{root / folder} should hold a file {pattern} for each of its sites")
+        raise DataError(f"{folder} should hold a file {pattern} for each of its sites")
     if name == "Heart disease":
         return {file.stem.removeprefix("processed."): _heart_disease(file) for file in files}
     datasets = {file.stem: read(file, labelled=True) for file in files}

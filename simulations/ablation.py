@@ -1,0 +1,61 @@
+"""What each part of a study adds: the same reduced rows, with one more part switched on."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from camdot.client.readers import read
+from camdot.common.classifier import Classifier
+from camdot.common.devices import resolve_device
+from camdot.common.seeds import random_stream
+from camdot.server.adaptation import adapt
+from camdot.server.delimitation import trusted_rows
+from camdot.server.rows import Labelled
+from camdot.server.softmax import fit_source_only
+from camdot.simulations.datasets import Sites
+from camdot.simulations.simulate import simulate
+
+SOURCE_ONLY, FULL = "source only", "+ CNN (CAMDOT)"
+STEPS = (SOURCE_ONLY, "+ delimitation", "+ pseudo-labels", FULL)
+
+
+class Ablation(NamedTuple):
+    # The target's predicted labels after each of `STEPS`.
+    labels: dict[str, np.ndarray]
+    estimate: float
+    seconds: float
+
+
+def ablate(sites: Sites, target: str, seed: int, device: str) -> Ablation:
+    """The first and last steps are a real study's. The target's labels are not given to it."""
+    started = time.perf_counter()
+    result = simulate({**sites, target: sites[target][0]}, target, seed=seed, device=device)
+    seconds = time.perf_counter() - started
+    space, n_classes = result.model.space, len(result.model.classes)
+
+    def reduced(site: str) -> Labelled:
+        rows, labels = sites[site]
+        whole = Labelled(
+            space.project(space.encoding.encode(read(rows))),
+            space.encoding.columns.class_numbers(labels),
+        )
+        return whole.take(random_stream(seed, site).permutation(len(labels)))
+
+    verdicts = [verdict for verdict in result.sources if verdict.selected]
+    selected = [trusted_rows(reduced(verdict.site), verdict) for verdict in verdicts]
+    delimited = fit_source_only(selected, n_classes)
+    linear = adapt(
+        selected,
+        [verdict.weight for verdict in verdicts],
+        reduced(target).rows,
+        n_classes,
+        source_only=delimited,
+        seed=seed,
+        device=resolve_device(device),
+        convolutional=False,
+    )
+    between: list[Classifier] = [delimited.classifier, linear.classifier]
+    steps = [result.source_only, *result.model.predict_with(between, read(sites[target][0]))]
+    labels = [predictions.labels for predictions in (*steps, result.predictions)]
+    return Ablation(dict(zip(STEPS, labels, strict=True)), result.estimated_accuracy, seconds)
