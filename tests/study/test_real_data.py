@@ -55,6 +55,12 @@ def test_sites_of_shuffled_labels_and_of_noise_are_dropped(suite, study, name, t
 
 
 @pytest.mark.parametrize("name", [SURF, DINO])
+def test_no_source_fits_a_target_of_noise(suite, name):
+    noise = np.random.default_rng(0).permuted(suite(name)["webcam"][0], axis=0)
+    assert not camdot.simulate({**suite(name), "webcam": noise}, "webcam").outcome.any_source_fits
+
+
+@pytest.mark.parametrize("name", [SURF, DINO])
 def test_two_swapped_class_codes_are_flagged(suite, name):
     rows, classes = suite(name)["amazon"]
     pair = sorted(set(classes))[2:4]
