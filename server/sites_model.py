@@ -14,9 +14,9 @@ _SPREAD_ROWS = 1_000
 # Class shares alone do not change a site's spread by this factor; another unit does.
 _OTHER_UNIT = 3.0
 # A target is unlike the sources if it has less than this share of their class structure.
-_LEAST_STRUCTURE = 0.08
+_LEAST_STRUCTURE = 0.1
 # Where the sources themselves have less than this, the test cannot tell.
-_CLEAR_STRUCTURE = 6.0
+_CLEAR_STRUCTURE = 4.5
 
 
 class SitesModel:
