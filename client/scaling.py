@@ -85,7 +85,7 @@ def choose_scaling(sites: Sequence[Statistics]) -> Scaling:
     discrete = levels <= (_MAX_CODES if kind == "mixed" else 2)
     if kind == "counts":
         fill = np.zeros(len(columns))
-        magnitude = np.mean([_share(site.magnitude) for site in sites], axis=0)
+        magnitude = np.mean([_share(s.magnitude) for s in sites if _holds_counts(s)], axis=0)
         scale = 1 / np.sqrt(magnitude + 0.1 * magnitude.mean())
         discrete &= discrete.mean() > 0.9
     else:
@@ -134,13 +134,16 @@ def _varying_columns(sites: Sequence[Statistics]) -> np.ndarray:
     return columns
 
 
+def _holds_counts(site: Statistics) -> bool:
+    # Pixels are whole numbers too, but large ones.
+    are_small = site.magnitude.sum() < 5 * site.nonzero.sum()
+    return bool(are_small and site.is_count.mean() > 0.99 and site.nonzero.mean() < 0.35)
+
+
 def _kind(sites: Sequence[Statistics]) -> Kind:
     if len(sites[0].columns) < _WIDE:
         return "mixed"
-    counts = [site.is_count.mean() > 0.99 and site.nonzero.mean() < 0.35 for site in sites]
-    # Pixels are whole numbers too, but large ones.
-    sizes = [site.magnitude.sum() / max(site.nonzero.sum(), 1e-9) for site in sites]
-    if np.mean(counts) >= 0.5 and np.median(sizes) < 5:
+    if np.mean([_holds_counts(site) for site in sites]) >= 0.5:
         return "counts"
     # How large a column's values are where they are not zero. Pixels and embeddings agree on it.
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -15,6 +15,9 @@ from camdot.common.records import Array, Record
 # A typical reduced row has length 1. One that holds a code such as 9999 for "missing" would
 # outweigh all the others in any mean or scale, and might not fit half precision.
 _LONGEST_ROW = 10.0
+# A source's variance along the target's axes, beyond chance, as a share of the best source's.
+_LEAST_OVERLAP = 0.1
+_CLEAR_OVERLAP = 0.1
 
 
 class Space(Record):
@@ -45,6 +48,8 @@ def component_count(width: int) -> int:
 
 
 def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
+    """The target's summary comes first."""
+    everyone, summaries = summaries, _related(summaries)
     # By the root of its rows, a small site keeps a voice beside a large one.
     weights = np.sqrt([summary.n_rows for summary in summaries])
     means = np.array([summary.mean for summary in summaries])
@@ -64,9 +69,23 @@ def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
     )
     count = component_count(len(mean))
     if encoding.scaling.levels.any():
-        basis = concealing_basis(pooled, summaries, encoding.scaling.levels, count)
+        basis = concealing_basis(pooled, everyone, encoding.scaling.levels, count)
     else:
         basis, _ = principal_axes(pooled, count)
     # Rows of about unit length suit the half-precision upload.
     basis = basis / max(float(np.linalg.norm(pooled @ basis)), 1e-30)
     return Space(encoding=encoding, mean=mean, basis=basis.astype(np.float32))
+
+
+def _related(summaries: Sequence[Summary]) -> list[Summary]:
+    """Leave out sources that share no axis with the target. They would only blur the space."""
+    target, *sources = summaries
+    axes = target.components.astype(np.float32)
+    axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-30)
+    chance = len(axes) / axes.shape[1]
+    factors = (source.components.astype(np.float32) for source in sources)
+    overlaps = [((f @ axes.T) ** 2).sum() / max((f**2).sum(), 1e-30) - chance for f in factors]
+    if max(overlaps, default=0) < _CLEAR_OVERLAP:
+        return list(summaries)
+    least = _LEAST_OVERLAP * max(overlaps)
+    return [target, *(s for s, overlap in zip(sources, overlaps, strict=True) if overlap >= least)]
