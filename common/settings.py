@@ -71,13 +71,18 @@ def check_normal(normal: object, settings: StudySettings) -> None:
 def add_study_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("study options")
     for name, field in StudySettings.model_fields.items():
-        default = "" if field.default in (None, ()) else f" (default: {field.default})"
         group.add_argument(
             _flag(name),
             metavar=field.title,
-            help=f"{field.description}{default}",
+            help=option_help(name),
             action="append" if field.default == () else "store",
         )
+
+
+def option_help(name: str) -> str:
+    field = StudySettings.model_fields[name]
+    default = "" if field.default in (None, ()) else f" (default: {field.default})"
+    return f"{field.description}{default}"
 
 
 def study_options(arguments: argparse.Namespace) -> dict[str, Any]:

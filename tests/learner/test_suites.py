@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from camdot.cli import main
+from camdot.simulations import demo
+from camdot.simulations.ablation import FULL, SOURCE_ONLY, STEPS, ablate
+from camdot.simulations.datasets import load_suite
+from camdot.simulations.peers import PEERS
+from camdot.simulations.suites import summarise
+
+
+def test_the_ablation_shows_what_each_part_adds_on_the_demo():
+    sites = demo.sites()
+    labels = ablate(sites, demo.TARGET, seed=0, device="cpu").labels
+    truth = sites[demo.TARGET][1].astype(str)
+    source_only, delimited, linear, whole = ((labels[step] == truth).mean() for step in STEPS)
+    assert source_only < delimited < linear
+    assert whole > source_only + 0.2
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_a_peer_learns_an_easy_task_with_missing_values(name):
+    random = np.random.default_rng(0)
+    labels = np.array(["no", "yes"] * 70)
+    rows = random.normal(size=(140, 4)) + 4 * (labels == "yes")[:, None]
+    rows[3, 1] = np.nan
+    predicted = PEERS[name]([(rows[:70], labels[:70])], rows[70:], 0)
+    assert (predicted == labels[70:]).mean() > 0.95
+
+
+def test_the_summary_counts_harm_by_target_and_picks_the_best_peer():
+    accuracies = {step: (0.8, 0.8) for step in STEPS} | {FULL: (0.9, 0.7)}
+    accuracies |= {"weak": (0.5, 0.9), "strong": (0.8, 0.7)}
+    results = pd.DataFrame(
+        {"suite": "s", "method": method, "target": target, "accuracy": accuracy}
+        for method, pair in accuracies.items()
+        for target, accuracy in enumerate(pair)
+    ).assign(balanced_accuracy=lambda table: table["accuracy"], estimate=0.85)
+    row = summarise(results).loc["s"]
+    assert (row["which peer"], row["best peer"], row[SOURCE_ONLY]) == ("strong", 75, 80)
+    assert (row["targets harmed"], row["estimate error"]) == ("1 of 2", 10)
+
+
+def test_heart_disease_has_two_classes_and_keeps_its_gaps(real_data):
+    sites = load_suite("Heart disease", real_data)
+    assert sum(len(labels) for _, labels in sites.values()) == 920
+    assert all(set(labels) == {"0", "1"} for _, labels in sites.values())
+    assert np.isnan(sites["hungarian"][0]).any()
+
+
+def test_a_folder_without_the_suites_is_named(tmp_path, capsys):
+    assert main(["experiment", "suites", "--data", str(tmp_path), "--out", str(tmp_path)]) == 1
+    assert "office-caltech/surf" in capsys.readouterr().err
