@@ -136,9 +136,9 @@ def _draw_information(means: pd.DataFrame) -> Figure:
     targets = means.dropna().sort_values("mutual_information").groupby("target")
     for axes, (target, pairs) in zip(figure.subplots(1, len(targets)), targets, strict=True):
         axes.plot(pairs.mutual_information, pairs.accuracy, "o:")
-        for pair in pairs.itertuples():
+        for pair, offset in zip(pairs.itertuples(), ((-12, 5), (5, -12), (-12, 5)), strict=True):
             place = pair.mutual_information, pair.accuracy
-            axes.annotate(pair.sources, place, (-4, 7), textcoords="offset points")
+            axes.annotate(pair.sources, place, offset, textcoords="offset points")
         axes.set_title(f"Target {target}")
         axes.margins(0.15)
     figure.supxlabel("A source's mutual information with the target")

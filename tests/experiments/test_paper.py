@@ -18,8 +18,8 @@ def blobs(seed):
 
 
 def test_nine_sources_learn_the_spirals(tmp_path):
-    assert not main(["experiment", "spirals", "--quick", "--out", str(tmp_path)])
-    results = pd.read_csv(tmp_path / "results.csv").set_index("sources")
+    assert not main(["experiment", "spirals", "--seeds", "2", "--out", str(tmp_path)])
+    results = pd.read_csv(tmp_path / "results.csv").groupby("sources").mean()
     assert list(results.index) == [3, 6, 9]
     assert results.accuracy[9] >= 97
     assert (tmp_path / "decision-regions.png").read_bytes().startswith(b"\x89PNG")
