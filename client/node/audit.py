@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from camdot.common import messages
+from camdot.common.errors import DeploymentError
 from camdot.common.kit import OWNER_ONLY_FILE, state_folder
 from camdot.common.records import Record
 
@@ -20,10 +21,6 @@ _WHAT_AND_READER: dict[type[Record], tuple[str, str]] = {
     messages.Failure: ("refusal", "server and target"),
     messages.Done: ("receipt", "server"),
 }
-
-
-def audit_path(kit: Path) -> Path:
-    return state_folder(kit) / "audit.jsonl"
 
 
 def record_departure(kit: Path, study: messages.Study, record: Record, means_of: int) -> None:
@@ -45,8 +42,13 @@ def record_departure(kit: Path, study: messages.Study, record: Record, means_of:
         entry |= {"classes": record.classes is not None, "means_of": means_of}
     elif isinstance(record, messages.Failure):
         entry["reason"] = record.fault
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-    with os.fdopen(os.open(audit_path(kit), flags, OWNER_ONLY_FILE), "ab") as log:
-        log.write(json.dumps(entry).encode() + b"\n")
-        log.flush()
-        os.fsync(log.fileno())
+    path, flags = state_folder(kit) / "audit.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    try:
+        with os.fdopen(os.open(path, flags, OWNER_ONLY_FILE), "ab") as log:
+            log.write(json.dumps(entry).encode() + b"\n")
+            log.flush()
+            os.fsync(log.fileno())
+    except OSError as error:
+        raise DeploymentError(
+            f"the audit log {path} cannot be written ({error.strerror}), so nothing may leave"
+        ) from error

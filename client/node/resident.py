@@ -19,6 +19,7 @@ from camdot.client.policy import Policy
 from camdot.client.results import StudyResult
 from camdot.client.site import Site
 from camdot.common import messages
+from camdot.common.files import check_writable_folder
 from camdot.common.kit import Consortium, Identity, Status, Watched
 from camdot.common.records import Record
 
@@ -62,10 +63,11 @@ class ResidentSite(Site):
         with self._desk:
             self.keyring = keyring_of(self.identity, self.consortium.latest())
             self._take_orders()
-        if isinstance(request, messages.Poll):
-            self.report(Status(board=request.board))
-        if not isinstance(request, messages.StudyRequest):
-            return super().handle(request)
+            if isinstance(request, messages.Poll):
+                self.report(Status(board=request.board))
+            # Still at the desk, so that no request is offered before it is in the audit log.
+            if not isinstance(request, messages.StudyRequest):
+                return super().handle(request)
         with self._bench:
             if isinstance(request, messages.Describe | messages.AgreeEncoding):
                 self._data.forget_if_changed()
@@ -84,12 +86,15 @@ class ResidentSite(Site):
 
     def _take(self, folder: Path, order: Order) -> None:
         try:
+            # A service may be barred from a folder that its user can write to.
+            check_writable_folder(order.out)
             normal = self._data.read_alike(order.normal) if order.normal else None
             submission = self.submit(order.settings, normal, folder.name, order.wait_for)
+            record_departure(self._kit, submission.study, submission.study, self.policy.means_of)
         except Exception as error:
+            self.withdraw(folder.name)
             return _answer(folder, _failure(error))
         submission.result.add_done_callback(partial(_conclude, folder, order.out))
-        record_departure(self._kit, submission.study, submission.study, self.policy.means_of)
 
 
 def _conclude(folder: Path, out: Path, outcome: Future[StudyResult]) -> None:
