@@ -153,6 +153,7 @@ def occupy(kit: Path) -> Iterator[None]:
     """Be the one program that runs on `kit`. The system frees the lock when the program dies."""
     # Copying a kit often loses its permissions.
     kit.chmod(OWNER_ONLY_FOLDER)
+    state_folder(kit).mkdir(OWNER_ONLY_FOLDER, exist_ok=True)
     try:
         # `is_occupied` holds the lock for an instant.
         held = _lock(kit).acquire(timeout=1)
@@ -163,15 +164,18 @@ def occupy(kit: Path) -> Iterator[None]:
 
 
 def is_occupied(kit: Path) -> bool:
+    lock = _lock(kit)
+    # Asking must create nothing: a file that root left would shut the kit's owner out.
+    if not Path(lock.lock_file).exists():
+        return False
     try:
-        with _lock(kit).acquire(blocking=False):
+        with lock.acquire(blocking=False):
             return False
     except Timeout:
         return True
 
 
 def _lock(kit: Path) -> FileLock:
-    state_folder(kit).mkdir(OWNER_ONLY_FOLDER, exist_ok=True)
     return FileLock(state_folder(kit) / "lock", mode=OWNER_ONLY_FILE)
 
 

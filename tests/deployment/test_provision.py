@@ -147,3 +147,10 @@ def test_one_program_runs_on_a_kit_and_closes_it_to_others(kits):
         assert stat.S_IMODE((kits / "A").stat().st_mode) == 0o700
         with pytest.raises(DeploymentError, match="already running"), occupy(kits / "A"):
             pass
+
+
+def test_asking_for_the_status_leaves_nothing_in_the_kit(kits, capsys):
+    before = set(kits.rglob("*"))
+    assert main(["status", str(kits / "server")]) == 1
+    assert "the server is not running" in capsys.readouterr().err
+    assert set(kits.rglob("*")) == before
