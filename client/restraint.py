@@ -23,8 +23,12 @@ def offered_rows(dataset: Dataset, policy: Policy, *, as_source: bool) -> Datase
         classes = np.array([numbers[keys[label]] for label in dataset.labels])
         kept = np.bincount(classes)[classes] >= least
         dataset = dataset if kept.all() else dataset.take(np.flatnonzero(kept))
-    if dataset.n_rows < policy.least_rows:
-        detail = f"it offers {dataset.n_rows:,} rows, and its policy asks for {policy.least_rows:,}"
+    offered = dataset.n_rows
+    if as_source and policy.least_rows > 1 and dataset.labels is not None:
+        # A source uploads only its labelled rows.
+        offered = int(np.count_nonzero(dataset.labels != ""))
+    if offered < policy.least_rows:
+        detail = f"it offers {offered:,} rows, and its policy asks for {policy.least_rows:,}"
         raise Refusal(Fault.POLICY, detail)
     return dataset
 

@@ -33,10 +33,12 @@ def run(arguments: argparse.Namespace) -> None:
     kit = arguments.kit
     name = Identity.read(kit).name
     if arguments.dry_run:
-        from camdot.client.node.dry_run import rehearse
+        from camdot.client.node.dry_run import check_folder, rehearse
         from camdot.client.policy import Policy
 
         out = None if arguments.dry_run is True else arguments.dry_run
+        if out is not None:
+            check_folder(out, arguments.data)
         print(rehearse(name, _data(arguments).get(), Policy.read(kit), out))
         return
 

@@ -22,8 +22,8 @@ from camdot.client.site import Site
 from camdot.client.space import Space, component_count
 from camdot.client.spelling import listed
 from camdot.common import messages
-from camdot.common.errors import CamdotError, DataError
-from camdot.common.files import atomic_writer, write_atomically
+from camdot.common.errors import CamdotError, DataError, SettingsError
+from camdot.common.files import atomic_writer, check_writable_folder, write_atomically
 from camdot.common.kit import OWNER_ONLY_FILE
 from camdot.common.limits import MIN_GROUP, rows_per_shard
 from camdot.common.records import Record
@@ -32,6 +32,7 @@ from camdot.common.settings import StudySettings
 R = TypeVar("R", bound=Record)
 # No real site can have this name.
 _PARTNER = "a partner"
+_ROWS_FILE = "rows.csv"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class _Departures:
     space: Space
     rows: np.ndarray
     classes: np.ndarray | None
+
+
+def check_folder(out: Path, data: Path) -> None:
+    check_writable_folder(out)
+    if (out / _ROWS_FILE).resolve() == data.resolve():
+        raise SettingsError(f"the dry run would write over {data}; give --dry-run another folder")
 
 
 def rehearse(name: str, dataset: Dataset, policy: Policy, out: Path | None) -> str:
@@ -54,7 +61,8 @@ def rehearse(name: str, dataset: Dataset, policy: Policy, out: Path | None) -> s
     if out is None:
         return "\n".join([*lines, "Give a folder after --dry-run to get all of it as files."])
     _write(departures, out)
-    return "\n".join([*lines, f"All of it is in {out}: rows.csv, {', '.join(departures.sealed)}."])
+    files = ", ".join([_ROWS_FILE, *departures.sealed])
+    return "\n".join([*lines, f"All of it is in {out}: {files}."])
 
 
 def _play(name: str, dataset: Dataset, policy: Policy, as_source: bool) -> _Departures:
@@ -163,7 +171,7 @@ def _write(departures: _Departures, out: Path) -> None:
     table = departures.rows
     if departures.classes is not None:
         header, table = [*header, "class"], np.column_stack([table, departures.classes])
-    with atomic_writer(out / "rows.csv", OWNER_ONLY_FILE) as file:
+    with atomic_writer(out / _ROWS_FILE, OWNER_ONLY_FILE) as file:
         np.savetxt(file, table, "%.5g", ",", header=",".join(header), comments="")
     for name, record in departures.sealed.items():
         text = json.dumps(record.model_dump(), default=np.ndarray.tolist, ensure_ascii=False)

@@ -83,6 +83,13 @@ def test_a_source_that_declines_sends_nothing_but_its_refusal(policy):
     }
 
 
+def test_unlabelled_rows_do_not_make_up_a_sources_least_rows():
+    partly = table(2)
+    partly.loc[::2, "label"] = None
+    sites = consortium({"S": partly}, S=Policy(least_rows=91))
+    assert study(sites).outcome.left_out == {"S": Fault.POLICY}
+
+
 def test_a_site_that_is_no_target_cannot_ask():
     with pytest.raises(Refusal, match="role 'target'"):
         consortium(T=Policy(roles=("source",)))["T"].submit(StudySettings())
@@ -200,3 +207,12 @@ def test_a_dry_run_measures_how_much_is_kept(tmp_path, capsys):
     said = capsys.readouterr().out
     assert "as a target" in said and "keeps 30% of" in said
     assert rows.shape == (2000, 3)
+
+
+def test_a_dry_run_does_not_write_over_the_data(tmp_path, capsys):
+    provision.create(tmp_path, ["A", "B"], "localhost", 9, days=1)
+    data = write_tables(tmp_path, "A")["A"].rename(tmp_path / "rows.csv")
+    before = data.read_bytes()
+    assert main(["client", str(tmp_path / "A"), f"--data={data}", f"--dry-run={tmp_path}"]) == 1
+    assert "would write over" in capsys.readouterr().err
+    assert data.read_bytes() == before
