@@ -1,12 +1,19 @@
 import time
 
 import pytest
+from deployment.marked import table
 
+from camdot.client.app import build_client_app
+from camdot.client.keyring import generate_keyrings
+from camdot.client.readers import read
+from camdot.client.site import Site
 from camdot.common.board import Board
 from camdot.common.messages import SignedStudy, Study
 from camdot.common.settings import StudySettings
 from camdot.server import queue as queue_module
+from camdot.server.app import _serve_next
 from camdot.server.queue import StudyQueue
+from camdot.simulations.grid import InProcessGrid
 
 
 def request(target, number, wait_for=0):
@@ -59,6 +66,24 @@ def test_a_restart_keeps_the_order_and_counts_the_lost_start():
     offer(after, "A", request("A", 2))
     offer(after, "B", request("B", 1))
     assert [after.take(), after.take()] == [(request("B", 1), 1), (request("A", 2), 0)]
+
+
+@pytest.mark.parametrize(("lost_starts", "end"), [(2, "done"), (3, "failed")])
+def test_a_study_fails_once_it_has_been_cut_short_three_times(lost_starts, end):
+    keyrings = generate_keyrings("ABC")
+    sites = {name: Site(keyrings[name], lambda n=name: read(table(ord(n)))) for name in "ABC"}
+    submission = sites["A"].submit(StudySettings())
+    wanted, queue = keyrings["A"].sign(submission.study), new_queue()
+    for _ in range(lost_starts):
+        offer(queue, "A", wanted)
+        queue.take()
+        queue = new_queue(queue.board)
+    offer(queue, "A", wanted)
+    grid = InProcessGrid(build_client_app(lambda c: sites[c.node_config["site"]]), list(sites))
+    _serve_next(grid, queue, deadline=600)
+    assert progress(queue) == [end]
+    told = str(submission.result.exception(timeout=0))
+    assert ("cut short 3 times" in told) == (end == "failed")
 
 
 def test_an_ended_study_returns_only_if_its_target_asks_afterwards():

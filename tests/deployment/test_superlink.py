@@ -1,7 +1,9 @@
 """The SuperLink's store, seen from inside the server's process."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import httpx
 import pytest
 from flwr.app import Message
 
@@ -12,6 +14,7 @@ from camdot.common.envelope import Envelope
 from camdot.common.faults import Fault
 from camdot.common.kit import Admissions, Consortium, Identity
 from camdot.server.link import Link
+from camdot.server.service import gateway
 from camdot.server.service.gateway import Gateway
 from camdot.server.service.listener import Certificate, bind, serve_sites
 from camdot.server.service.superlink import SuperLink
@@ -72,3 +75,22 @@ def test_a_site_that_is_revoked_in_mid_study_is_left_out(joined):
     link = Link(superlink.grid)
     superlink.admit({})
     assert dict(link.ask({"A": messages.Poll()}, messages.Pending)) == {"A": Fault.SILENT}
+
+
+def test_a_site_past_its_rate_is_throttled_and_no_other_is(joined, tmp_path, monkeypatch):
+    other, clock = joined[1], SimpleNamespace(monotonic=lambda: 1e9)
+    monkeypatch.setattr(gateway, "time", clock)
+    monkeypatch.setattr(gateway, "_SITE_REQUESTS_PER_SECOND", 2)
+    busy = Connection(Identity.read(tmp_path / "B"), Consortium.read(tmp_path / "B"))
+
+    def served_before_a_refusal():
+        for served in range(20):
+            try:
+                busy.knock()
+            except httpx.HTTPStatusError as refusal:
+                return served, refusal.response.status_code
+
+    assert served_before_a_refusal() == (10, 429)
+    other.beat()
+    clock.monotonic = lambda: 1e9 + 1
+    assert served_before_a_refusal() == (2, 429)
