@@ -24,6 +24,9 @@ class Block:
         columns = [[row[j].strip() or None for row in rows.values()] for j in range(width)]
         return cls([pa.array(cells, pa.string()) for cells in columns], np.array(list(rows), int))
 
+    def filter(self, kept: np.ndarray) -> "Block":
+        return Block([column.filter(kept) for column in self.columns], self.rows[kept])
+
 
 class NotANumber(Exception):
     def __init__(self, position: int) -> None:

@@ -33,6 +33,11 @@ _CHARACTERS_PER_COLUMN = 2000
 def read_delimited(path: Path, start: str, encoding: str, request: Request) -> Iterator[Dataset]:
     separator, sample = split_sample(start)
     layout = find_layout(sample, request)
+    if layout.width == 1 and all(separator in "".join(row) for row in sample[:5] if row):
+        raise DataError(
+            "each row is one quoted value, as when a spreadsheet has put a whole line in a cell; "
+            "split it into columns, and save it again"
+        )
     table = Table(
         layout.header,
         partial(_blocks, path, separator, layout),
@@ -151,4 +156,4 @@ def _without_empty_rows(columns: list[pa.Array], done: int) -> Block:
     if any(column.null_count == 0 for column in columns):
         return Block(columns, rows)
     filled = np.any([column.is_valid().to_numpy(zero_copy_only=False) for column in columns], 0)
-    return Block([column.filter(filled) for column in columns], rows[filled])
+    return Block(columns, rows).filter(filled)

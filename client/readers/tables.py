@@ -3,17 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from camdot.client.dataset import Dataset
 from camdot.client.readers import cells, limits, roles
 from camdot.client.readers.cells import Block
 from camdot.client.readers.kinds import Kind, find_kind
 from camdot.client.readers.matrices import find_infinite
+from camdot.client.readers.numerals import is_number
 from camdot.client.readers.request import Request
 from camdot.client.spelling import canonical, column_key, listed
 from camdot.common.errors import DataError
@@ -36,12 +39,30 @@ class Table:
 
 
 def read_table(table: Table, request: Request) -> Iterator[Dataset]:
+    if table.edited and table.header is not None:
+        table = replace(table, blocks=partial(_without_repeats, table.header, table.blocks))
     blocks = (block for block in table.blocks() if len(block.rows))
     if (first := next(blocks, None)) is None:
         return
     plan = _Plan(table, first, request)
     for block in chain([first], blocks):
         yield plan.convert(block)
+
+
+def _without_repeats(
+    header: Sequence[str], blocks: Callable[[], Iterator[Block]]
+) -> Iterator[Block]:
+    """Exports that were joined end to end have the header once for each part."""
+    named = [j for j, name in enumerate(header) if name and not is_number(name)]
+    for block in blocks():
+        repeats = np.full(len(block.rows), len(named) > 1)
+        for j in reversed(named):
+            if not repeats.any():
+                break
+            # A part may start with a byte order mark.
+            texts = pc.utf8_trim(block.columns[j], " \ufeff").fill_null("")
+            repeats &= pc.equal(texts, header[j]).to_numpy(zero_copy_only=False)
+        yield block.filter(~repeats) if repeats.any() else block
 
 
 class _Plan:
@@ -131,7 +152,7 @@ class _Plan:
             id_columns=tuple(self.names[j] for j in self.ids),
             has_header=self.table.header is not None,
             notes=self.notes,
-            warnings=self.warnings,
+            warnings=(*self.warnings, *self._possible_footer(block)),
         )
 
     def _numbers(self, block: Block) -> np.ndarray:
@@ -157,6 +178,14 @@ class _Plan:
             f"row {block.rows[position]:,}, column {self.names[column]!r}: {value} {fault}; "
             "correct it, or leave the cell empty"
         )
+
+    def _possible_footer(self, block: Block) -> Iterator[str]:
+        first, *others = block.columns
+        if self.table.edited and others and not any(column[-1].is_valid for column in others):
+            yield (
+                f"row {block.rows[-1]:,} holds nothing but {listed([first[-1].as_py()])}, and "
+                "counts as a row; if it is a note, delete it"
+            )
 
     def _refuse_totals(self, block: Block) -> None:
         for j, column in enumerate(block.columns[:3]):

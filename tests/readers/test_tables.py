@@ -61,6 +61,7 @@ VARIANTS = {
     "dashes for units": f"{HEADER}\n,-,-,,\n{BODY}",
     "groups": f"who,measured,measured,place,\n{CLEAN}",
     "empty rows": CLEAN.replace("a3", "\n,,,,\n  \na3") + ",,,,\n\n",
+    "joined exports": CLEAN.replace("a3", f"\ufeff{HEADER}\na3"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "missing marks": CLEAN.replace("51,", "51,?").replace("52000,", "52000,NA"),
     "line break in a value": CLEAN.replace("São Paulo", '"São\nPaulo"'),
@@ -96,12 +97,19 @@ def test_encodings(read_text, encoding):
         (CLEAN.replace("label", "ill"), "no column is named as a label"),
         (f"{HEADER}\nID,Alter,Lohn,Ort,Art\n{BODY}", "rows 1 and 2 both look like headers"),
         ("n;label\n1.234;a\n12.500;b\n950;a\n", "column 'n': '1.234' could be a decimal"),
+        ('"a,label"\n"1,x"\n"2,y"\n', "each row is one quoted value"),
         ("id,label\n1,a\n2,b\n", "no columns to learn from"),
     ],
 )
 def test_faults_are_named_with_their_place(read_text, text, message):
     with pytest.raises(DataError, match=f"site.csv: .*{message}"):
         read_text(text, labelled=True)
+
+
+def test_a_note_under_the_ids_is_pointed_out(read_text):
+    assert read_text(CLEAN).warnings == ()
+    (warning,) = read_text(CLEAN + "Exported on Monday,,,,\n").warnings
+    assert "row 6 holds nothing but 'Exported on Monday'" in warning
 
 
 @pytest.mark.parametrize("separator", [",", "   "])
