@@ -55,10 +55,11 @@ class Policy(Record):
             raise SettingsError(f"{path} is missing. An empty file means the defaults.") from None
         except ValidationError as error:
             fault = error.errors()[0]
-            raise SettingsError(
-                f"{path}: {fault['loc'][0]}: {fault['msg']}. "
-                f"The rules are {', '.join(cls.model_fields)}."
-            ) from None
+            rule = str(fault["loc"][0])
+            advice = f"The rules are {', '.join(cls.model_fields)}."
+            if rule in cls.model_fields:
+                advice = f"Write it as in: {_example(rule)}"
+            raise SettingsError(f"{path}: {rule}: {fault['msg']}. {advice}") from None
         except ValueError as error:
             raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from None
 
@@ -69,8 +70,12 @@ class Policy(Record):
 def policy_template() -> str:
     """A policy file with an example of every rule, switched off."""
     rules = [
-        f"# {field.description}\n# {name} = {json.dumps((field.examples or [])[0])}\n"
+        f"# {field.description}\n# {_example(name)}\n"
         for name, field in Policy.model_fields.items()
     ]
     heading = "# This site's rules. To use one, remove its '#', and restart `camdot client`.\n"
     return "\n".join([heading, *rules])
+
+
+def _example(rule: str) -> str:
+    return f"{rule} = {json.dumps((Policy.model_fields[rule].examples or [])[0])}"

@@ -172,6 +172,7 @@ def test_a_source_with_an_old_sealing_key_is_left_out():
         ("means_of = 0", "means_of: Input should be greater"),
         ("means_of = true", "means_of: Input should be a valid integer"),
         ('roles = ["sauce"]', "roles: Input should be 'source' or 'target'"),
+        ('targets = "A"', r'as in: targets = \["A", "B"\]'),
         ("targets = A", "not TOML"),
     ],
 )
