@@ -8,6 +8,7 @@ would still show through is weighted down, or left out.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import linalg
 
 from camdot.client.pca import Summary, principal_axes
 
@@ -23,6 +24,9 @@ _WIDE = 256
 _LEFT_OUT_BELOW = 0.05
 _MILD_FADING = 0.9
 _MOST_SITES_CHECKED = 16
+_ENOUGH_CONTRAST, _LEAST_CONTRAST = 0.9, 0.5
+_FEW_COMPONENTS = 3
+_CONTRAST_LEAD = 2.0
 
 # A factor of some rows' covariance, and how much of each column's variance may be explained.
 _View = tuple[np.ndarray, np.ndarray]
@@ -49,18 +53,41 @@ def concealing_basis(
 
     # With no more components than continuous columns, those blur every component.
     most = min(most, max(1, int((~discrete).sum()), len(discrete) // 3))
+    basis = _safe_basis(pooled, views, discrete, most)
+    if not basis[discrete].any() and discrete.mean() > 0.5:
+        score = principal_axes(pooled, 1)[0]
+        shown = _explained(pooled, score)[discrete] / (variances[discrete] + 1e-30)
+        if shown.max() < _MAX_FOR_A_SINGLE_SCORE**2:
+            basis = max(basis, score, key=lambda basis: _explained(pooled, basis).sum())
+
+    # Variance says nothing of where the classes differ, so a cut can lose that. If it has, the
+    # sources' class contrasts go first.
+    contrasts = np.concatenate([np.sqrt(s.n_rows) * s.contrasts for s in largest], dtype=np.float32)
+    # Among only a few components, they would displace leading ones, so the loss must be grave.
+    enough = _ENOUGH_CONTRAST if basis.shape[1] > _FEW_COMPONENTS else _LEAST_CONTRAST
+    if not contrasts.any() or _kept_share(contrasts, basis) >= enough:
+        return basis
+    contrasts *= _CONTRAST_LEAD * np.linalg.norm(pooled, 2) / np.linalg.norm(contrasts, 2)
+    steered = _safe_basis(np.vstack([pooled, contrasts]), views, discrete, most)
+    return max(basis, steered, key=lambda basis: _kept_share(contrasts, basis))
+
+
+def _safe_basis(
+    wanted: np.ndarray, views: Sequence[_View], discrete: np.ndarray, most: int
+) -> np.ndarray:
+    """The leading axes of `wanted`, as many and as little faded as the views allow."""
     tried = []
     for count in sorted({max(1, round(most * 0.75**step)) for step in range(8)}, reverse=True):
-        basis, weights = _fade_exposed(pooled, views, count)
+        basis, weights = _fade_exposed(wanted, views, count)
         # The majority is spared: a few discrete columns give way, while many cost components.
         if discrete.mean() <= 0.5 or (weights[discrete].mean() >= _MILD_FADING and count > 1):
             return basis
         tried.append(basis)
-    score = principal_axes(pooled, 1)[0]
-    if not any(basis[discrete].any() for basis in tried):
-        shown = _explained(pooled, score)[discrete] / (variances[discrete] + 1e-30)
-        tried.append(score * (shown.max() < _MAX_FOR_A_SINGLE_SCORE**2))
-    return max(tried, key=lambda basis: _explained(pooled, basis).sum())
+    return max(tried, key=lambda basis: _explained(wanted, basis).sum())
+
+
+def _kept_share(contrasts: np.ndarray, basis: np.ndarray) -> float:
+    return float(((contrasts @ linalg.orth(basis)) ** 2).sum() / (contrasts**2).sum())
 
 
 def _fade_exposed(

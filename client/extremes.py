@@ -38,19 +38,19 @@ def hide_rare_values(indicators: np.ndarray) -> np.ndarray:
     return np.where(is_rare[:, None], indicators[first[counts.argmax()]], indicators)
 
 
-def without_isolated_rows(rows: np.ndarray) -> np.ndarray:
-    """Leave out each row that some weighted sum of the columns tells from all the others.
+def blends_in(rows: np.ndarray) -> np.ndarray:
+    """False for each row that some weighted sum of the columns tells from all the others.
 
     In wide data any row can be told so, but only by someone who has the other rows.
     """
     if rows.shape[1] > min(len(rows) // 2, _WIDEST_CHECKED_JOINTLY):
-        return rows
+        return np.ones(len(rows), bool)
     centred = rows - rows.mean(axis=0, dtype=np.float64)
     squares, axes = np.linalg.eigh(centred.T @ centred)
     varies = squares > 1e-10 * squares[-1]
     leverage = ((centred @ axes[:, varies]) ** 2) @ (1 / squares[varies])
     typical = leverage.mean()
-    return rows[leverage <= typical + _MOST_LEVERAGE * (1 - typical)]
+    return leverage <= typical + _MOST_LEVERAGE * (1 - typical)
 
 
 def sorted_columns(rows: np.ndarray) -> np.ndarray:

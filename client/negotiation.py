@@ -70,8 +70,7 @@ class Negotiation:
 
     def summarise(self, request: messages.Summarise, dataset: Dataset) -> Record:
         summary = source.summarise_site(dataset, self.from_target(request.encoding, Terms).encoding)
-        allowed = {"components": summary.components[: self.most_components]}
-        return messages.Summarised(summary=self._seal(summary.model_copy(update=allowed)))
+        return messages.Summarised(summary=self._seal(summary.within(self.most_components)))
 
     def agree_space(self, request: messages.AgreeSpace, dataset: Dataset) -> Record:
         terms = self.from_target(request.encoding, Terms)

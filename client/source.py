@@ -14,15 +14,17 @@ from camdot.common.messages import Shard, Study, Upload
 from camdot.common.seeds import random_stream
 
 _BLOCK_ROWS = 2048
-_LARGEST_HALF = float(np.finfo(np.float16).max)
 _SECRET_STEP = 1e-3
 _SECRET_ROWS = 64
 _SECRET_VALUES = 20_000
 
 
 def summarise_site(dataset: Dataset, encoding: Encoding) -> Summary:
-    sample = encoding.encode_for_summary(dataset, sample_rows(dataset))
-    return summarise(sample, dataset.n_rows, encoding.summary_components)
+    rows, classes = sample_rows(dataset), None
+    if dataset.labels is not None and encoding.scaling.levels.any():
+        classes = encoding.columns.class_numbers(dataset.labels[rows])
+    sample = encoding.encode_for_summary(dataset, rows)
+    return summarise(sample, dataset.n_rows, encoding.summary_components, classes)
 
 
 def reduce_rows(dataset: Dataset, space: Space, request: Upload, site: str) -> Shard:
@@ -39,8 +41,7 @@ def reduce_rows(dataset: Dataset, space: Space, request: Upload, site: str) -> S
     rows = np.empty((len(chosen), space.basis.shape[1]), np.float16)
     for start in range(0, len(chosen), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        reduced = space.project(space.encoding.encode(dataset, chosen[block]))
-        rows[block] = np.clip(reduced, -_LARGEST_HALF, _LARGEST_HALF)
+        rows[block] = space.project(space.encoding.encode(dataset, chosen[block]))
     return Shard(
         rows=rows,
         classes=None if classes is None else classes[chosen].astype(np.uint16),

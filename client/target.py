@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def check_summary(summary: Summary, encoding: Encoding) -> None:
 
 
 def agree_space(dataset: Dataset, encoding: Encoding, sources: Mapping[str, Summary]) -> Space:
-    own = summarise_site(dataset, encoding)
+    # The space must not depend on the target's labels.
+    own = summarise_site(replace(dataset, labels=None), encoding)
     if not own.variances.any() and _all_alike(encoding.encode(dataset, sample_rows(dataset))):
         raise Refusal(
             Fault.UNREADABLE,

@@ -140,6 +140,8 @@ def _account(
         yield f"  the names of its classes: {listed(profile.classes)}"
         axes = len(summary.components)
         yield f"  a summary: the columns' means and variances, and {axes} principal axes"
+        if len(summary.contrasts):
+            yield f"  how the means of its classes of {MIN_GROUP} rows or more differ"
     yield "  when it is the target, the shared space: column names, scaling, means and the basis"
     yield "Never: ids, file paths or error texts.\n"
     total, best = _share_kept(offered, departures)

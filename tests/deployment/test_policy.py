@@ -108,7 +108,8 @@ def test_the_space_shrinks_to_a_sources_most_components():
     sites = consortium(S=Policy(most_components=3))
     result = study(sites)
     request, summarised = sites["S"].last(messages.Summarise)
-    assert len(unseal(sites, summarised.summary, Summary, "S", request).components) == 3
+    summary = unseal(sites, summarised.summary, Summary, "S", request)
+    assert len(summary.components) + len(summary.contrasts) == 3
     assert sites["S"].last(messages.Upload)[1].rows.shape == (180, 3)
     assert "the policy of site 'S' limits the study to 3 components" in result.warnings
 

@@ -84,7 +84,7 @@ def test_a_planted_column_gives_away_no_row_where_plain_pca_would(plant, monkeyp
     assert exposure(sites, n_planted) < 0.6
 
     monkeypatch.setattr(pca, "clip_extremes", lambda rows: (rows, 0))
-    monkeypatch.setattr(pca, "without_isolated_rows", lambda rows: rows)
+    monkeypatch.setattr(pca, "blends_in", lambda rows: np.ones(len(rows), bool))
     monkeypatch.setattr(encoding, "hide_rare_values", lambda indicators: indicators)
     assert exposure(sites, n_planted) > 0.9
 
