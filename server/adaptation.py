@@ -65,7 +65,8 @@ def adapt(
         for s, part in zip(stand_ins, chooser.logits(recipe), strict=True)
     ]
 
-    hurdle = HUGE_GAIN if chooser.is_near or chooser.is_remote else LARGE_GAIN
+    is_unlike = chooser.is_near or chooser.is_remote or chooser.is_shifted
+    hurdle = HUGE_GAIN if is_unlike else LARGE_GAIN
     trust = neighbour_trust(chooser.purity, estimate_for(held, target=own).accuracy)
     self_trained = [_self_train(site, trust, recipe) for site in held]
     options = {f"with neighbours trusted {trust:.0%}": _finals(self_trained), "none": _finals(held)}

@@ -43,6 +43,7 @@ _LEAST_PURITY = 0.35
 # From this, in few dimensions, classes are dense enough for a narrow one.
 _HIGH_PURITY = 0.6
 _NEAR, _REMOTE = 0.97, 1.35
+_LEAST_SHIFT, _UNUSUAL_SHIFT = 0.1, 5.0
 _LINEAR_ROWS = 4_000
 _TARGET_ROWS = 400
 _SPECTRUM_SITES = 10
@@ -62,6 +63,7 @@ class Chooser:
         known_rows = KERNEL_ROWS if usual == both else _LINEAR_ROWS
         self.stand_ins, self.are_other_sites = make_stand_ins(sources, n_classes, known_rows)
         self.remoteness = self._remoteness(target, usual)
+        self.is_shifted = self._is_shifted(target, usual)
 
         narrow = replace(both, experts=Experts.NARROW)
         others = dict.fromkeys((both, narrow, linear), LARGE_GAIN)
@@ -131,6 +133,18 @@ class Chooser:
             distances += [teacher.remoteness(site) + 1e-3 for site in sites]
         return distances[0] / distances[1]
 
+    def _is_shifted(self, target: np.ndarray, recipe: Recipe) -> bool:
+        """Whether the target lies much further off the sources' centre than any stand-in."""
+        shifts = [
+            [
+                s.teacher(recipe).sites.unexplained_shift(rows[:, : recipe.components])
+                for rows in (target, s.held.rows)
+            ]
+            for s in self.stand_ins
+        ]
+        own, usual = np.transpose(shifts)
+        return bool(own.mean() > max(_LEAST_SHIFT, _UNUSUAL_SHIFT * usual.max()))
+
     def _by_stand_ins(self, recipe: Recipe) -> Recipe:
         # Where class shares vary from site to site, centring is easily misled.
         are_varied = self.stand_ins[0].teacher(recipe).sites.share_variance > VARIED_SHARES
@@ -138,6 +152,8 @@ class Chooser:
             Centring.NONE: NO_LOSS if are_varied else CLEAR_GAIN,
             Centring.FULL: LARGE_GAIN,
         }
+        if self.is_shifted:
+            centrings[Centring.NONE] = HUGE_GAIN
         recipe = self._vary("alignment", "centring", recipe, centrings)
         shares = dict.fromkeys((Shares.EQUAL, Shares.LIKE_SOURCES), LARGE_GAIN)
         return self._vary("class shares", "shares", recipe, shares)

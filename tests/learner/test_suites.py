@@ -30,7 +30,7 @@ def test_a_peer_learns_an_easy_task_with_missing_values(name):
 
 
 def test_the_summary_counts_harm_by_target_and_picks_the_best_peer():
-    accuracies = {step: (0.8, 0.8) for step in STEPS} | {FULL: (0.9, 0.7)}
+    accuracies = dict.fromkeys(STEPS, (0.8, 0.8)) | {FULL: (0.9, 0.7)}
     accuracies |= {"weak": (0.5, 0.9), "strong": (0.8, 0.7)}
     results = pd.DataFrame(
         {"suite": "s", "method": method, "target": target, "accuracy": accuracy}
