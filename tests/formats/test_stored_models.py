@@ -1,0 +1,21 @@
+"""Models that earlier releases wrote, from made-up rows. Never write these files again."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import camdot
+from camdot.client import model_file
+
+HERE = Path(__file__).parent
+DATA = {"table": "table.csv", "counts": "counts.svmlight"}
+
+
+@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
+@pytest.mark.parametrize("name", DATA)
+def test_a_stored_model_gives_the_answers_that_it_gave(version, name, tmp_path):
+    folder, out = HERE / f"version-{version}", tmp_path / "predictions.csv"
+    camdot.load(folder / f"{name}.camdot").predict_to_csv(folder / DATA[name], out)
+    expected = pd.read_csv(folder / f"{name}.expected.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(out), expected, rtol=1e-3, atol=1e-3)
