@@ -115,8 +115,8 @@ class Chooser:
         }
         chosen = max(gains, key=gains.__getitem__)
         scores = {option: float(np.mean([p.sum() for p in c])) for option, c in credits.items()}
-        listed = "; ".join(f"{option} {score:.1%}" for option, score in scores.items())
-        reason = f"Scores on held-out {'sources' if self.are_other_sites else 'rows'}: {listed}."
+        listed = "; ".join(f"{option}: {score:.1%}" for option, score in scores.items())
+        reason = f"Scored on held-out {'sources' if self.are_other_sites else 'rows'} ({listed})."
         if not others:
             reason = "There are too few to cut."
         elif scores[chosen] < max(scores.values()):

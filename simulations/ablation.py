@@ -23,6 +23,7 @@ STEPS = (SOURCE_ONLY, "+ delimitation", "+ pseudo-labels", FULL)
 class Ablation(NamedTuple):
     # The target's predicted labels after each of `STEPS`.
     labels: dict[str, np.ndarray]
+    confidence: np.ndarray
     estimate: float
     seconds: float
 
@@ -58,4 +59,5 @@ def ablate(sites: Sites, target: str, seed: int, device: str) -> Ablation:
     between: list[Classifier] = [delimited.classifier, linear.classifier]
     steps = [result.source_only, *result.model.predict_with(between, read(sites[target][0]))]
     labels = [predictions.labels for predictions in (*steps, result.predictions)]
-    return Ablation(dict(zip(STEPS, labels, strict=True)), result.estimated_accuracy, seconds)
+    by_step = dict(zip(STEPS, labels, strict=True))
+    return Ablation(by_step, result.confidence, result.estimated_accuracy, seconds)

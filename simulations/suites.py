@@ -48,7 +48,7 @@ def run(options: ExperimentOptions) -> None:
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    columns = ["accuracy", "balanced_accuracy", "estimate_error"]
+    columns = ["accuracy", "balanced_accuracy", "estimate_error", "calibration_error"]
     results = results.assign(estimate_error=(results["estimate"] - results["accuracy"]).abs())
     by_target = results.groupby(["suite", "method", "target"], sort=False)[columns].mean()
     rows = {}
@@ -63,17 +63,29 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             **{step: means.loc[step, "accuracy"] for step in STEPS},
             "balanced gain": balanced[FULL] - balanced[SOURCE_ONLY],
             "estimate error": means.loc[FULL, "estimate_error"],
+            "calibration error": means.loc[FULL, "calibration_error"],
             "targets harmed": f"{(gains < -_HARM).sum()} of {len(gains)}",
             "which peer": peers.idxmax(),
         }
     return pd.DataFrame.from_dict(rows, orient="index").round(2)
 
 
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The gap between confidence and accuracy within each tenth of confidence, over all rows."""
+    tenths = np.minimum(10 * confidence, 9).astype(int)
+    return float(np.abs(np.bincount(tenths, confidence - right)).sum() / len(right))
+
+
 def _measure_camdot(sites: Sites, target: str, seed: int, device: str) -> Iterator[dict[str, Any]]:
     ablation = ablate(sites, target, seed, device)
+    truth = sites[target][1]
+    whole = {
+        "estimate": ablation.estimate,
+        "calibration_error": calibration_error(ablation.confidence, ablation.labels[FULL] == truth),
+        "seconds": ablation.seconds,
+    }
     for step, labels in ablation.labels.items():
-        whole = {"estimate": ablation.estimate, "seconds": ablation.seconds} if step == FULL else {}
-        yield {"method": step, **_scores(labels, sites[target][1]), **whole}
+        yield {"method": step, **_scores(labels, truth), **(whole if step == FULL else {})}
 
 
 def _measure_peer(name: str, sites: Sites, target: str, seed: int) -> Iterator[dict[str, Any]]:

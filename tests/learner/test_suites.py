@@ -7,7 +7,7 @@ from camdot.simulations import demo
 from camdot.simulations.ablation import FULL, SOURCE_ONLY, STEPS, ablate
 from camdot.simulations.datasets import load_suite
 from camdot.simulations.peers import PEERS
-from camdot.simulations.suites import summarise
+from camdot.simulations.suites import calibration_error, summarise
 
 
 def test_the_ablation_shows_what_each_part_adds_on_the_demo():
@@ -36,10 +36,16 @@ def test_the_summary_counts_harm_by_target_and_picks_the_best_peer():
         {"suite": "s", "method": method, "target": target, "accuracy": accuracy}
         for method, pair in accuracies.items()
         for target, accuracy in enumerate(pair)
-    ).assign(balanced_accuracy=lambda table: table["accuracy"], estimate=0.85)
+    ).assign(balanced_accuracy=lambda table: table["accuracy"], estimate=0.85, calibration_error=0)
     row = summarise(results).loc["s"]
     assert (row["which peer"], row["best peer"], row[SOURCE_ONLY]) == ("strong", 75, 80)
     assert (row["targets harmed"], row["estimate error"]) == ("1 of 2", 10)
+
+
+def test_calibration_error_does_not_let_too_sure_and_too_shy_cancel():
+    confidence = np.repeat([0.55, 0.95], 4)
+    right = np.array([1, 1, 1, 1, 1, 1, 0, 0])
+    assert calibration_error(confidence, right) == pytest.approx(0.45)
 
 
 def test_heart_disease_has_two_classes_and_keeps_its_gaps(real_data):
