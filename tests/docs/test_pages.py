@@ -28,7 +28,9 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_between_pages_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / file if file else page).read_text()
+        linked = page.parent / file if file else page
+        assert linked.is_file(), file
+        text = linked.read_text() if anchor else ""
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         anchors = {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings}
         assert anchor in {"", *anchors}, f"{file}#{anchor}"
