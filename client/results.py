@@ -128,7 +128,9 @@ class StudyResult:
             if source.swapped:
                 first, second = (self.model.classes[number] for number in source.swapped)
                 warnings.append(
-                    f"site {source.site!r} seems to have swapped classes {first!r} and {second!r}"
+                    f"site {source.site!r} seems to have swapped classes {first!r} and {second!r}. "
+                    "If it disagrees with only one other source, that one may be at fault, and "
+                    "the predictions swapped: check both"
                 )
         if self.truth is not None and not self.scores:
             warnings.append("the target's labels match no class of the sources, so score nothing")

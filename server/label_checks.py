@@ -13,6 +13,10 @@ _SIGNIFICANT = 3.0
 _NEIGHBOUR_ROWS = 500
 _NEIGHBOURS = 5
 _FEWEST_IN_SWAP = 5
+# Higher, because every pair of classes is tried.
+_SIGNIFICANT_SWAP = 4.0
+_LEAST_GAP = 0.7
+_MOST_SUSPECTS = 4
 _HALF_VOTE_ROWS = 10
 _LEAST_VOTE = 0.3
 
@@ -23,6 +27,12 @@ class LabelCheck(NamedTuple):
     # The other sources agree among themselves, and not at all with this one.
     isolated: bool
     swapped: tuple[int, int] | None
+
+
+class _Swap(NamedTuple):
+    # How far the two classes lie the wrong way round, in standard deviations of their rows.
+    gap: float
+    classes: tuple[int, int]
 
 
 def check_labels(sources: Mapping[str, Labelled], n_classes: int) -> dict[str, LabelCheck]:
@@ -114,49 +124,46 @@ def _evidence(scores: np.ndarray, classes: np.ndarray) -> float:
 
 
 def _find_swaps(sources: Mapping[str, Labelled], judges: _Judges) -> dict[str, tuple[int, int]]:
-    """A swap at one source also blurs the verdicts on the rest, so the plainest goes first."""
-    swapped: dict[str, tuple[int, int]] = {}
-    while len(judges.seated) > 1:
-        found = {
-            site: swap
-            for site in judges.seated
-            if (
-                swap := _plainest_swap(
-                    sources[site], judges.logits(site, sources[site].rows), judges.known(site)
-                )
-            )
-        }
-        if not found:
-            break
-        # Two sources that disagree look alike, and then the less relevant one gives way.
-        worst = (
-            max(found, key=lambda site: found[site][0])
-            if len(judges.seated) > 2
-            else list(found)[-1]
-        )
-        swapped[worst] = found[worst][1]
-        judges.seat([site for site in judges.seated if site != worst])
+    """A swap at one source makes sound ones look swapped too. The one to blame is the one whose
+    absence clears the others; between equals, it is the less relevant."""
+
+    def suspects(among: list[str], seated: list[str]) -> dict[str, _Swap]:
+        judges.seat(seated)
+        found = {site: _plainest_swap(sources[site], site, judges) for site in among}
+        return {site: swap for site, swap in found.items() if swap}
+
+    swapped, seated = {}, judges.seated
+    while len(seated) > 1 and (found := suspects(seated, seated)):
+        likeliest = sorted(found, key=found.__getitem__)[-_MOST_SUSPECTS:]
+        left = {}
+        for site in (site for site in reversed(seated) if site in likeliest):
+            rest = [other for other in seated if other != site]
+            cleared = [other for other in rest if other in likeliest]
+            left[site] = sum(swap.gap for swap in suspects(cleared, rest).values())
+        blamed = min(left, key=left.__getitem__)
+        swapped[blamed] = found[blamed].classes
+        seated = [site for site in seated if site != blamed]
+    judges.seat(seated)
     return swapped
 
 
-def _plainest_swap(
-    source: Labelled, logits: np.ndarray, known: np.ndarray
-) -> tuple[float, tuple[int, int]] | None:
-    """Two classes, each of which the others take for the other more often than for any class."""
-    n_classes = logits.shape[1]
-    predicted = np.where(known, logits, -np.inf).argmax(axis=1)
-    counts = np.bincount(source.classes * n_classes + predicted, minlength=n_classes**2)
-    counts = counts.reshape(n_classes, n_classes)
-    taken_for = counts.argmax(axis=1)
-    swaps = []
-    for first in np.flatnonzero(taken_for > np.arange(n_classes)):
-        second = taken_for[first]
-        wrong = counts[first, second] + counts[second, first]
-        right = counts[first, first] + counts[second, second]
-        if (
-            taken_for[second] == first
-            and min(counts[first, second], counts[second, first]) >= _FEWEST_IN_SWAP
-            and wrong - right > _SIGNIFICANT * np.sqrt(wrong + right)
-        ):
-            swaps.append(((wrong - right) / (wrong + right), (int(first), int(second))))
-    return max(swaps, default=None)
+def _plainest_swap(source: Labelled, site: str, judges: _Judges) -> _Swap | None:
+    """Two classes that the other sources tell apart well, but the wrong way round."""
+    logits = judges.logits(site, source.rows)
+    counts = np.bincount(source.classes, minlength=logits.shape[1])
+    means = class_means(Labelled(logits, source.classes), len(counts))
+    residuals = logits - means[source.classes]
+    gaps = -_pair_differences(means) / np.sqrt(
+        _pair_differences(residuals.T @ residuals / len(logits)) + 1e-9
+    )
+    is_judged = judges.known(site) & (counts >= _FEWEST_IN_SWAP)
+    errors = np.sqrt(np.add.outer(*[1 / np.maximum(counts, 1)] * 2))
+    gaps *= np.outer(is_judged, is_judged) & (
+        gaps > np.maximum(_SIGNIFICANT_SWAP * errors, _LEAST_GAP)
+    )
+    first, second = sorted(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
+    return _Swap(float(gaps.max()), (first, second)) if gaps.any() else None
+
+
+def _pair_differences(square: np.ndarray) -> np.ndarray:
+    return np.add.outer(np.diag(square), np.diag(square)) - square - square.T
