@@ -21,7 +21,7 @@ def sites(seed: int = 0) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         "sharp": sharp,
         "blurred": ndimage.gaussian_filter(blurred, (0, 0.6, 0.6)),
         "mislabelled": careless,
-        TARGET: 0.5 * faded + np.linspace(0, 10, 8) + random.normal(0, 0.8, faded.shape),
+        TARGET: 0.5 * faded + np.linspace(0, 10, 8) + random.normal(0, 0.2, faded.shape),
     }
     labels = {name: digits.target[share] for name, share in zip(scans, shares, strict=True)}
     labels["mislabelled"] = random.permutation(labels["mislabelled"])
