@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from camdot.common.adam import Adam
 from camdot.common.alignment import height
 from camdot.common.heads.layers import initialise
 from camdot.common.network import SCNN
@@ -57,9 +58,7 @@ def train_scnn(
     steps = len(batches)
     relabel_at = {steps * turn // _ROUNDS for turn in range(1, _ROUNDS)}
 
-    optimiser = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.95), weight_decay=_WEIGHT_DECAY, fused=True
-    )
+    optimiser = Adam(network.parameters(), weight_decay=_WEIGHT_DECAY, decoupled=True, beta2=0.95)
     with torch.enable_grad():
         for step in progress(range(steps), "Train"):
             if step in relabel_at:
@@ -67,16 +66,13 @@ def train_scnn(
                     own = network(rows[n_source:])
                     wanted[n_source:] = ((1 - own_vote) * taught + 2 * own_vote * own).softmax(1)
             pace = min((step + 1) / _WARM_UP_STEPS, 1.5 * (1 - step / steps), 1)
-            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * pace
             batch = batches[step]
             losses = nn.functional.cross_entropy(
                 network(rows[batch]), wanted[batch], label_smoothing=_SMOOTHING, reduction="none"
             )
             on_source, on_target = losses.view(2, -1).mean(dim=1)
-            optimiser.zero_grad()
             # Pseudo-labels count for more as they improve.
-            (on_source + min(1, 2 * step / steps) * on_target).backward()
-            optimiser.step()
+            optimiser.step(on_source + min(1, 2 * step / steps) * on_target, _LEARNING_RATE * pace)
     return {
         name: (weight * gain if name in _INPUT_LAYERS else weight).cpu().numpy()
         for name, weight in scnn.state_dict().items()

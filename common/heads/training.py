@@ -2,26 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
+from camdot.common.adam import Adam
 from camdot.common.errors import SettingsError
 from camdot.common.progress import progress
 
 BATCH_SIZE = 128
 _MIN_STEPS = 150
-_ADAM: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "fused": True,
-    "amsgrad": False,
-    "maximize": False,
-}
 
 
 def descend(
@@ -39,9 +30,8 @@ def descend(
     """Minimise `loss(row numbers)` with Adam, and return each epoch's mean loss."""
     if epochs == 0:
         return []
-    parameters = list(parameters)
-    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
-    counters = [p.new_zeros(()) for p in parameters]
+    optimiser = Adam(parameters, weight_decay=weight_decay)
+    first = optimiser.parameters[0]
     # Even batches: batch norm cannot take a last batch of one row.
     n_batches = max(1, n_rows // BATCH_SIZE)
     steps = epochs * n_batches
@@ -52,19 +42,12 @@ def descend(
     curve = []
     with torch.enable_grad():
         for epoch in progress(range(epochs), description):
-            order = torch.randperm(n_rows, generator=generator).to(parameters[0].device)
-            total = parameters[0].new_zeros(())
+            order = torch.randperm(n_rows, generator=generator).to(first.device)
+            total = first.new_zeros(())
             for batch in order.tensor_split(n_batches):
                 value = loss(batch)
-                value.backward()
-                with torch.no_grad():
-                    # The Adam class would import torch's compiler, which takes over a second.
-                    gradients = [cast(Tensor, p.grad) for p in parameters]
-                    state: Any = parameters, gradients, means, squares, [], counters
-                    adam(*state, lr=next(rates), weight_decay=weight_decay, **_ADAM)
-                    total += value
-                for parameter in parameters:
-                    parameter.grad = None
+                optimiser.step(value, next(rates))
+                total += value.detach()
             curve.append(float(total) / n_batches)
             if not math.isfinite(curve[-1]):
                 raise SettingsError("training diverged; rescale the data, or lower learning_rate")
