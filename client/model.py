@@ -17,6 +17,7 @@ from camdot.common.errors import DataError, FormatError
 from camdot.common.files import atomic_writer, write_atomically
 from camdot.common.heads.stored import AnomalyHead, OpenSetHead
 from camdot.common.records import Record
+from camdot.common.threads import one_blas_thread
 
 _BLOCK_ROWS = 4096
 
@@ -73,6 +74,7 @@ class Model(Record):
                 done += chunk.n_rows
         return done
 
+    @one_blas_thread()
     def predict_with(
         self, classifiers: Sequence[Classifier], dataset: Dataset, first_id: int = 1
     ) -> list[Predictions]:

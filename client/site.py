@@ -21,6 +21,7 @@ from camdot.common.limits import MAX_PENDING
 from camdot.common.messages import Study
 from camdot.common.records import Record
 from camdot.common.settings import StudySettings
+from camdot.common.threads import one_blas_thread
 
 logger = logging.getLogger("camdot")
 
@@ -74,6 +75,7 @@ class Site:
     def withdraw(self, study_id: str) -> None:
         self._submissions.pop(study_id, None)
 
+    @one_blas_thread()
     def handle(self, request: Record) -> Record:
         """Reply to a request. An error goes back as a code, because its text may quote data."""
         if not isinstance(request, messages.StudyRequest):

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from camdot.common.devices import resolve_device
 from camdot.common.errors import DataError, SettingsError
 from camdot.common.settings import make_settings
+from camdot.common.threads import one_blas_thread
 from camdot.server.delimitation import delimit
 from camdot.server.rows import Labelled
 from camdot.server.training import train
@@ -47,6 +48,7 @@ class SCNNClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    @one_blas_thread()
     def fit(
         self,
         X: ArrayLike,

@@ -5,6 +5,7 @@ from camdot.common.devices import resolve_device
 from camdot.common.messages import SignedStudy
 from camdot.common.outcome import Outcome
 from camdot.common.picture import Picture
+from camdot.common.threads import one_blas_thread
 from camdot.server.delimitation import delimit
 from camdot.server.link import Link
 from camdot.server.participants import Participants
@@ -13,6 +14,7 @@ from camdot.server.training import train
 from camdot.server.uploads import Uploads
 
 
+@one_blas_thread()
 def run_study(link: Link, signed: SignedStudy) -> None:
     settings = signed.study.settings
     device = resolve_device(settings.device)

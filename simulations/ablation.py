@@ -9,6 +9,7 @@ from camdot.client.readers import read
 from camdot.common.classifier import Classifier
 from camdot.common.devices import resolve_device
 from camdot.common.seeds import random_stream
+from camdot.common.threads import one_blas_thread
 from camdot.server.adaptation import adapt
 from camdot.server.delimitation import trusted_rows
 from camdot.server.rows import Labelled
@@ -28,6 +29,7 @@ class Ablation(NamedTuple):
     seconds: float
 
 
+@one_blas_thread()
 def ablate(sites: Sites, target: str, seed: int, device: str) -> Ablation:
     """The first and last steps are a real study's. The target's labels are not given to it."""
     started = time.perf_counter()
