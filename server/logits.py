@@ -1,13 +1,9 @@
 """Operations on logits shaped (rows, classes)."""
 
 import numpy as np
+from scipy.special import softmax
 
 _SHARE_STEPS = 8
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def predicted_shares(logits: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -17,7 +13,7 @@ def predicted_shares(logits: np.ndarray, weights: np.ndarray | None = None) -> n
 
 def pull_shares(logits: np.ndarray, shares: np.ndarray, strength: float) -> np.ndarray:
     """Move the mean probabilities towards `shares`: all the way at strength 1."""
-    probabilities, bias = softmax(logits), np.zeros(len(shares), np.float32)
+    probabilities, bias = softmax(logits, axis=1), np.zeros(len(shares), np.float32)
     for _ in range(_SHARE_STEPS):
         odds = np.exp(bias)
         predicted = odds * ((1 / (probabilities @ odds)) @ probabilities) / len(logits)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.special import softmax
 
 from camdot.common.alignment import Alignment
 from camdot.server.experts import gaussian_kernel
-from camdot.server.logits import predicted_shares, pull_shares, softmax
+from camdot.server.logits import predicted_shares, pull_shares
 from camdot.server.rows import Labelled, class_shares
 
 _ROUNDS = 6
@@ -64,7 +65,7 @@ def _self_train_group(
     # Unless the class shares are held, the largest class takes over.
     shares, refined = predicted_shares(logits), logits
     for _ in range(_ROUNDS):
-        spread = labels = softmax(refined)
+        spread = labels = softmax(refined, axis=1)
         for _ in range(_SPREADS):
             spread = graph @ spread
         by_neighbours = np.log(spread + 0.05 / labels.shape[1])
