@@ -1,4 +1,8 @@
-"""Federated multi-source transfer learning."""
+"""Federated multi-source transfer learning.
+
+`simulate` runs a study on one machine, and `load` opens the model that a study wrote. The
+learner and the heads are also scikit-learn estimators.
+"""
 
 import os
 from importlib import import_module
@@ -16,25 +20,25 @@ if not Path(__file__).with_name("common").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
-    from camdot.client.model import load as load
+    from camdot.api import simulate as simulate
+    from camdot.client.results.model import load as load
     from camdot.common.errors import CamdotError as CamdotError
-    from camdot.common.heads.autoencoder import AutoencoderDetector as AutoencoderDetector
-    from camdot.common.heads.crosr import CROSR as CROSR
-    from camdot.common.heads.deep_svdd import DeepSVDD as DeepSVDD
-    from camdot.common.heads.openmax import OpenMax as OpenMax
-    from camdot.server.estimator import SCNNClassifier as SCNNClassifier
-    from camdot.simulations.simulate import simulate as simulate
+    from camdot.estimators.autoencoder import AutoencoderDetector as AutoencoderDetector
+    from camdot.estimators.deep_svdd import DeepSVDD as DeepSVDD
+    from camdot.estimators.openmax import CROSR as CROSR
+    from camdot.estimators.openmax import OpenMax as OpenMax
+    from camdot.estimators.scnn import SCNNClassifier as SCNNClassifier
 
 # Imported on first use, so that `camdot --help` loads neither torch nor Flower.
 _HOMES = {
-    "SCNNClassifier": "camdot.server.estimator",
-    "simulate": "camdot.simulations.simulate",
-    "load": "camdot.client.model",
+    "SCNNClassifier": "camdot.estimators.scnn",
+    "simulate": "camdot.api",
+    "load": "camdot.client.results.model",
     "CamdotError": "camdot.common.errors",
-    "AutoencoderDetector": "camdot.common.heads.autoencoder",
-    "CROSR": "camdot.common.heads.crosr",
-    "DeepSVDD": "camdot.common.heads.deep_svdd",
-    "OpenMax": "camdot.common.heads.openmax",
+    "AutoencoderDetector": "camdot.estimators.autoencoder",
+    "CROSR": "camdot.estimators.openmax",
+    "DeepSVDD": "camdot.estimators.deep_svdd",
+    "OpenMax": "camdot.estimators.openmax",
 }
 __all__ = list(_HOMES)
 
@@ -43,3 +47,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'camdot' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]

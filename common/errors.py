@@ -1,5 +1,12 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Users' own text is quoted, and so is left alone.
+_FLAG = re.compile(r"(?<!\w)'[^']*'|(?<!\S)--([a-z]+(?:-[a-z]+)*)")
+
 
 class CamdotError(Exception):
     """Says what is wrong, where, and what to do."""
@@ -23,3 +30,14 @@ class StudyError(CamdotError):
 
 class DeploymentError(CamdotError):
     """A kit, a server or a connection between real sites that cannot be used."""
+
+
+@contextmanager
+def naming_keywords() -> Iterator[None]:
+    """For Python's callers: an error names `min_relevance`, and not --min-relevance."""
+    try:
+        yield
+    except CamdotError as error:
+        text = _FLAG.sub(lambda m: f"`{m[1].replace('-', '_')}`" if m[1] else m[0], str(error))
+        error.args = (text,)
+        raise error from None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from camdot.common.errors import SettingsError
-from camdot.common.records import Record
+from camdot.common.protocol.records import Record
 
 Head = Literal["anomaly", "open-set"]
 
@@ -65,7 +65,9 @@ def make_settings(**options: Any) -> StudySettings:
 
 def check_normal(normal: object, settings: StudySettings) -> None:
     if normal is not None and "anomaly" not in settings.head:
-        raise SettingsError("--normal is data for the anomaly head; add --head anomaly")
+        raise SettingsError(
+            "--normal is data for the anomaly head; give --head the value 'anomaly'"
+        )
 
 
 def add_study_options(parser: argparse.ArgumentParser) -> None:

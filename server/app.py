@@ -8,12 +8,12 @@ from functools import partial
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from camdot.common import messages
 from camdot.common.errors import CamdotError
-from camdot.common.limits import DEADLINE_SECONDS
-from camdot.common.messages import SignedStudy
-from camdot.server.link import Link
-from camdot.server.queue import StudyQueue
+from camdot.common.protocol import messages
+from camdot.common.protocol.limits import DEADLINE_SECONDS
+from camdot.common.protocol.messages import SignedStudy
+from camdot.server.federation.link import Link
+from camdot.server.federation.queue import StudyQueue
 from camdot.server.study import run_study
 
 _POLL_SECONDS = 0.5

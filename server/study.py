@@ -1,17 +1,17 @@
 """One study, from the target's request to its model."""
 
-from camdot.common import messages
 from camdot.common.devices import resolve_device
-from camdot.common.messages import SignedStudy
-from camdot.common.outcome import Outcome
-from camdot.common.picture import Picture
+from camdot.common.protocol import messages
+from camdot.common.protocol.messages import SignedStudy
+from camdot.common.protocol.outcome import Outcome
+from camdot.common.protocol.picture import Picture
 from camdot.common.threads import one_blas_thread
-from camdot.server.delimitation import delimit
-from camdot.server.link import Link
-from camdot.server.participants import Participants
-from camdot.server.picture import draw_view
-from camdot.server.training import train
-from camdot.server.uploads import Uploads
+from camdot.server.delimitation.selection import delimit
+from camdot.server.federation.link import Link
+from camdot.server.federation.participants import Participants
+from camdot.server.federation.uploads import Uploads
+from camdot.server.learning.picture import draw_view
+from camdot.server.learning.training import train
 
 
 @one_blas_thread()
@@ -53,26 +53,28 @@ def run_study(link: Link, signed: SignedStudy) -> None:
 
     with sites.stage("train"):
         sources = uploads.sources()
-        trained = train(sources, delimitation, target, agreed.n_classes, settings, device)
-        selected = {site: sources[site] for site in trained.aligned_sources}
+        learnt, open_set, used = train(
+            sources, delimitation, target, agreed.n_classes, settings, device
+        )
+        aligned = dict(zip(used, learnt.aligned_sources, strict=True))
         picture = Picture(
-            before=draw_view(selected, target),
-            after=draw_view(trained.aligned_sources, trained.classifier.align(target)),
+            before=draw_view({site: sources[site] for site in used}, target),
+            after=draw_view(aligned, learnt.classifier.align(target)),
         )
 
     outcome = Outcome(
-        classifier=trained.classifier,
-        source_only=trained.source_only,
-        open_set=trained.open_set,
+        classifier=learnt.classifier,
+        source_only=learnt.source_only.classifier,
+        open_set=open_set,
         sources=tuple(
-            verdict.model_copy(update={"rows": uploads.n_rows(verdict.site)})
-            for verdict in delimitation.verdicts
-            if verdict.site in sources
+            source.model_copy(update={"rows": uploads.n_rows(source.site)})
+            for source in delimitation.ranking
+            if source.site in sources
         ),
-        any_source_fits=trained.any_source_fits,
+        any_source_fits=delimitation.any_usable and learnt.target_fits,
         left_out=sites.left_out,
-        choices=trained.choices,
-        estimate=trained.estimate,
+        choices=tuple(learnt.choices),
+        estimate=learnt.estimate,
         picture=picture,
         device=str(device),
         stages=tuple(sites.stages),

@@ -27,14 +27,15 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.common.daemon import run_until_stopped
-    from camdot.common.kit import Identity, Problem, Status, occupy
+    from camdot.common.deployment.daemon import run_until_stopped
+    from camdot.common.deployment.kit import Identity, Problem, Status, occupy
 
     kit = arguments.kit
     name = Identity.read(kit).name
     if arguments.dry_run:
-        from camdot.client.node.dry_run import check_folder, rehearse
-        from camdot.client.policy import Policy
+        from camdot.client.privacy.dry_run import check_folder
+        from camdot.client.privacy.policy import Policy
+        from camdot.simulations.runtime.rehearsal import rehearse
 
         out = None if arguments.dry_run is True else arguments.dry_run
         if out is not None:

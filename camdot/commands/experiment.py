@@ -12,12 +12,12 @@ from camdot.simulations.options import FEATURES, ExperimentOptions
 
 # Name: the module under camdot.simulations whose `run(options)` is the experiment, and its help.
 _EXPERIMENTS = {
-    "office-caltech": ("office_caltech.experiment", "the paper's tasks and comparators"),
-    "spirals": ("spirals", "the paper's spirals, from 3, 6 and 9 sources"),
-    "suites": ("suites", "six kinds of real data, beside other libraries"),
-    "one-class": ("one_class", "the anomaly detectors on MNIST"),
-    "open-set": ("open_set", "the detectors of unknown classes"),
-    "speed": ("speed.experiment", "time and memory of each feature, beside its peer"),
+    "office-caltech": ("experiments.office_caltech", "the paper's tasks and comparators"),
+    "spirals": ("experiments.spirals", "the paper's spirals, from 3, 6 and 9 sources"),
+    "suites": ("experiments.suites", "six kinds of real data, beside other libraries"),
+    "one-class": ("experiments.one_class", "the anomaly detectors on MNIST"),
+    "open-set": ("experiments.open_set", "the detectors of unknown classes"),
+    "speed": ("benchmarks.speed", "time and memory of each feature, beside its peer"),
 }
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from camdot.commands.data_options import add_data_options, data_options
 
 if TYPE_CHECKING:
-    from camdot.client.dataset import Dataset
+    from camdot.client.data.dataset import Dataset
 
 _SHOWN_LINES = 40
 _SHOWN_VALUES = 5
@@ -23,15 +23,15 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.client.readers import read
+    from camdot.client.data.reading import read
 
     dataset = read(arguments.data, **data_options(arguments))
     print("\n".join(_describe(dataset)))
 
 
 def _describe(dataset: "Dataset") -> Iterator[str]:
-    from camdot.client.readers.faults import find_faults
-    from camdot.client.spelling import listed
+    from camdot.client.data.checks import find_faults
+    from camdot.client.data.names import listed
 
     widths = f"{dataset.numbers.shape[1]:,} of numbers, {len(dataset.categories):,} of categories"
     yield f"Rows: {dataset.n_rows:,}\nColumns: {widths}"
@@ -48,7 +48,7 @@ def _describe(dataset: "Dataset") -> Iterator[str]:
 def _columns(dataset: "Dataset") -> Iterator[str]:
     import numpy as np
 
-    from camdot.client.spelling import listed
+    from camdot.client.data.names import listed
 
     def line(name: str, content: str, n_missing: int) -> str:
         return f"{listed([name]):<20} {content}" + (f"; {n_missing:,} missing" if n_missing else "")

@@ -19,13 +19,13 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.client.model import load
+    from camdot.client.results.model import load
 
     out = arguments.out
     for given in (arguments.model, arguments.data):
         if out.exists() and given.exists() and out.samefile(given):
             raise SettingsError(f"--out would overwrite {given}; choose another file")
-    count = load(arguments.model).predict_to_csv(
-        arguments.data, out, label=arguments.label, embedder=arguments.embedder
+    count = load(arguments.model).write_predictions(
+        arguments.data, out, arguments.label, arguments.embedder
     )
     print(f"Wrote {count:,} predictions to {out}")

@@ -34,7 +34,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.client.custodian import provision
+    from camdot.client.provisioning import provision
 
     kits, host, port = arguments.out, arguments.host, arguments.port
     if arguments.sites:

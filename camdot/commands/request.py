@@ -25,7 +25,7 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from camdot.client.node.orders import place
     from camdot.client.node.watching import await_answer, await_client
-    from camdot.common.kit import Consortium
+    from camdot.common.deployment.kit import Consortium
 
     kit, out = arguments.kit, arguments.out.absolute()
     settings = make_settings(**study_options(arguments))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from camdot.common.errors import SettingsError
-from camdot.common.limits import DEADLINE_SECONDS
+from camdot.common.protocol.limits import DEADLINE_SECONDS
 
 _LONGEST_DEADLINE = 86_400
 
@@ -37,7 +37,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.common.daemon import run_until_stopped
+    from camdot.common.deployment.daemon import run_until_stopped
 
     if not 1 <= arguments.deadline <= _LONGEST_DEADLINE:
         raise SettingsError(f"--deadline must be from 1 to {_LONGEST_DEADLINE} seconds")

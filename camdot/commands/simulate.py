@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from camdot.client.digest import digest
+from camdot.client.results.digest import digest
 from camdot.commands.data_options import add_data_options, add_result_options, data_options
 from camdot.common.settings import add_study_options, study_options
 
@@ -55,15 +55,16 @@ def run(arguments: argparse.Namespace) -> None:
 
         result = run_on_flower(**given)
     else:
-        from camdot.simulations.simulate import simulate
+        from camdot.api import run_plan
+        from camdot.simulations.runtime.plan import Plan
 
-        result = simulate(**given).to_dict()
+        result = run_plan(Plan(**given)).to_dict()
     print(digest(result, arguments.out))
 
 
 def run_demo(arguments: argparse.Namespace) -> None:
+    from camdot.api import simulate
     from camdot.simulations import demo
-    from camdot.simulations.simulate import simulate
 
     print(demo.INTRODUCTION, flush=True)
     result = simulate(demo.sites(), demo.TARGET, out=arguments.out)

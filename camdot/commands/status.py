@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from camdot.common.board import Board
+from camdot.common.deployment.board import Board
 from camdot.common.errors import DeploymentError
 
 
@@ -18,7 +18,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from camdot.common.kit import Admissions
+    from camdot.common.deployment.kit import Admissions
 
     kit = arguments.kit
     board = _at_server(kit) if Admissions.is_in(kit) else _at_site(kit)
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _at_server(kit: Path) -> Board:
     from cryptography import x509
 
-    from camdot.common.kit import TLS_FILE, Status, is_occupied
+    from camdot.common.deployment.kit import TLS_FILE, Status, is_occupied
 
     try:
         _show_expiry(
@@ -53,7 +53,7 @@ def _at_server(kit: Path) -> Board:
 def _at_site(kit: Path) -> Board:
     from camdot.client.node.diagnosis import check_connection
     from camdot.client.node.watching import await_board
-    from camdot.common.kit import Consortium, Identity
+    from camdot.common.deployment.kit import Consortium, Identity
 
     identity, consortium = Identity.read(kit), Consortium.read(kit)
     expires = check_connection(identity, consortium)
@@ -63,7 +63,7 @@ def _at_site(kit: Path) -> Board:
 
 
 def _show_expiry(expires: datetime) -> None:
-    from camdot.common.kit import expiry_warning
+    from camdot.common.deployment.kit import expiry_warning
 
     warning = expiry_warning(expires)
     print(f"Warning: {warning}" if warning else f"The certificate lasts until {expires:%Y-%m-%d}.")

@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from camdot.client.dataset import Dataset
-from camdot.client.readers import read
+from camdot.client.data.dataset import Dataset
+from camdot.client.data.reading import read
 
 _log = logging.getLogger(__name__)
 

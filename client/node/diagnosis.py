@@ -9,9 +9,9 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from camdot.client.node.supernode import Connection
+from camdot.common.deployment.kit import Address, Consortium, Identity, Problem
+from camdot.common.deployment.wire import RELEASE, RELEASE_HEADER
 from camdot.common.errors import DeploymentError
-from camdot.common.kit import Address, Consortium, Identity, Problem
-from camdot.common.wire import RELEASE, RELEASE_HEADER
 
 # OpenSSL's verification codes.
 _NOT_YET_VALID, _EXPIRED, _OTHER_NAME, _OTHER_IP = 9, 10, 62, 64

@@ -7,8 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from camdot.common.deployment.kit import (
+    OWNER_ONLY_FOLDER,
+    KitFile,
+    is_occupied,
+    occupy,
+    state_folder,
+)
 from camdot.common.errors import CamdotError
-from camdot.common.kit import OWNER_ONLY_FOLDER, KitFile, is_occupied, occupy, state_folder
 from camdot.common.settings import StudySettings
 
 

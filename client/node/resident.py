@@ -10,18 +10,18 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from camdot.client.digest import digest
-from camdot.client.keyring import Keyring
-from camdot.client.node.audit import record_departure
 from camdot.client.node.data import SiteData
 from camdot.client.node.orders import Answer, Order, unanswered
-from camdot.client.policy import Policy
-from camdot.client.results import StudyResult
-from camdot.client.site import Site
-from camdot.common import messages
+from camdot.client.privacy.audit import record_departure
+from camdot.client.privacy.keyring import Keyring
+from camdot.client.privacy.policy import Policy
+from camdot.client.results.digest import digest
+from camdot.client.results.study_result import StudyResult
+from camdot.client.roles.site import Site
+from camdot.common.deployment.kit import Consortium, Identity, Status, Watched
 from camdot.common.files import check_writable_folder
-from camdot.common.kit import Consortium, Identity, Status, Watched
-from camdot.common.records import Record
+from camdot.common.protocol import messages
+from camdot.common.protocol.records import Record
 
 _log = logging.getLogger(__name__)
 
@@ -43,16 +43,18 @@ class ResidentSite(Site):
         self.identity = Identity.read(kit)
         self.consortium = Watched(Consortium, kit)
         keyring = keyring_of(self.identity, self.consortium.latest())
-        super().__init__(keyring, data.get, policy=Policy.read(kit))
+        policy = Policy.read(kit)
+        audit = partial(record_departure, kit, policy.means_of)
+        super().__init__(keyring, data.get, policy=policy, on_departure=audit)
         self._kit = kit
         self._data = data
         self._status: Status | None = None
         self._taken: set[Path] = set()
         # Polls are answered while a step of a study is under way.
-        self._desk, self._bench = threading.RLock(), threading.Lock()
+        self._state_lock, self._study_lock = threading.RLock(), threading.Lock()
 
     def report(self, status: Status) -> None:
-        with self._desk:
+        with self._state_lock:
             if status != self._status or not Status.is_in(self._kit):
                 status.write(self._kit)
                 self._status = status
@@ -60,20 +62,16 @@ class ResidentSite(Site):
             os.utime(self._kit / Status.FILE)
 
     def handle(self, request: Record) -> Record:
-        with self._desk:
-            self.keyring = keyring_of(self.identity, self.consortium.latest())
+        with self._state_lock:
+            self.release.keyring = keyring_of(self.identity, self.consortium.latest())
             self._take_orders()
             if isinstance(request, messages.Poll):
                 self.report(Status(board=request.board))
-            # Still at the desk, so that no request is offered before it is in the audit log.
-            if not isinstance(request, messages.StudyRequest):
                 return super().handle(request)
-        with self._bench:
+        with self._study_lock:
             if isinstance(request, messages.Describe | messages.AgreeEncoding):
                 self._data.forget_if_changed()
-            reply = super().handle(request)
-            record_departure(self._kit, request.study, reply, self.policy.means_of)
-        return reply
+            return super().handle(request)
 
     def _take_orders(self) -> None:
         orders = unanswered(self._kit)
@@ -90,9 +88,7 @@ class ResidentSite(Site):
             check_writable_folder(order.out)
             normal = self._data.read_alike(order.normal) if order.normal else None
             submission = self.submit(order.settings, normal, folder.name, order.wait_for)
-            record_departure(self._kit, submission.study, submission.study, self.policy.means_of)
         except Exception as error:
-            self.withdraw(folder.name)
             return _answer(folder, _failure(error))
         submission.result.add_done_callback(partial(_conclude, folder, order.out))
 

@@ -5,11 +5,11 @@ import threading
 import time
 from pathlib import Path
 
-from camdot.client.app import build_client_app
 from camdot.client.node.data import SiteData
 from camdot.client.node.resident import ResidentSite
 from camdot.client.node.worker import Worker
-from camdot.common.kit import Status, expiry_warning
+from camdot.client.roles.app import build_client_app
+from camdot.common.deployment.kit import Status, expiry_warning
 
 _DAY_SECONDS = 86_400
 _log = logging.getLogger(__name__)
@@ -17,9 +17,9 @@ _log = logging.getLogger(__name__)
 
 def serve(kit: Path, data: SiteData) -> None:
     site = ResidentSite(kit, data)
-    for stranger in set(site.policy.targets or ()) - site.keyring.roster.keys():
+    for stranger in set(site.release.policy.targets or ()) - site.release.keyring.roster.keys():
         _log.warning("The policy names the target %r, which is not on the roster.", stranger)
-    if data.get().labels is None and "source" in site.policy.roles:
+    if data.get().labels is None and "source" in site.release.policy.roles:
         _log.warning("No labels were found, so this site can only be a target. See --label.")
     worker = Worker(
         build_client_app(lambda _: site),

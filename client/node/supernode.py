@@ -23,15 +23,15 @@ from flwr.supercore.primitives.asymmetric import bytes_to_private_key, public_ke
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
-from camdot.common.errors import DeploymentError
-from camdot.common.kit import Consortium, Identity
-from camdot.common.wire import (
+from camdot.common.deployment.kit import Consortium, Identity
+from camdot.common.deployment.wire import (
     HEARTBEAT_SECONDS,
     HOLD_SECONDS,
     MOST_MESSAGE_BYTES,
     RELEASE,
     RELEASE_HEADER,
 )
+from camdot.common.errors import DeploymentError
 
 
 class Connection:

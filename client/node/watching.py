@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from camdot.client.node.orders import Answer
-from camdot.common.board import Board
+from camdot.common.deployment.board import Board
+from camdot.common.deployment.kit import Status, is_occupied
 from camdot.common.errors import DeploymentError
-from camdot.common.kit import Status, is_occupied
 
 _STARTING_SECONDS = 10
 # Long enough for a service manager to restart the client.

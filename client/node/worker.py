@@ -13,9 +13,9 @@ from flwr.common.constant import ErrorCode
 
 from camdot.client.node.diagnosis import diagnose
 from camdot.client.node.supernode import Connection
+from camdot.common.deployment.kit import Consortium, Identity, Problem
+from camdot.common.deployment.wire import HEARTBEAT_SECONDS
 from camdot.common.errors import DeploymentError
-from camdot.common.kit import Consortium, Identity, Problem
-from camdot.common.wire import HEARTBEAT_SECONDS
 
 _RETRY_SECONDS = (0.2, 0.5, 1, 2, 3)
 # Polls are answered beside a study's work. The limit is for a server that floods the site.

@@ -1,1 +1,1 @@
-"""Detectors of anomalies and unknown classes, and the heads that a model stores."""
+"""The networks that detect anomalies and unknown classes, and their stored form."""

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from camdot.common.heads.layers import Conv, Dense, Shape, UpConv, initialise, mean_and_spread
-from camdot.common.heads.training import descend, enough_epochs
+from camdot.common.models.layers import Conv, Dense, Shape, UpConv, initialise, mean_and_spread
+from camdot.common.models.training import enough_epochs, train_epochs
 
 _EPOCHS = 6
 _GRID = 4
@@ -92,7 +92,7 @@ class Encoder(nn.Module):
         return torch.cat([logits, *pooled], dim=1)
 
 
-class Decoder(nn.Module):
+class LadderDecoder(nn.Module):
     """Rebuilds the input from the bottlenecks alone. It serves training, and is not kept."""
 
     def __init__(self, encoder: Encoder) -> None:
@@ -146,7 +146,7 @@ def train_encoder(
 ) -> tuple[Encoder, list[float]]:
     """Train to classify and, with `reconstruct`, to rebuild the rows. Also gives the loss curve."""
     encoder = Encoder(tuple(rows.shape[1:]), n_classes, bottlenecks=reconstruct)
-    network = nn.ModuleList([encoder, Decoder(encoder)] if reconstruct else [encoder])
+    network = nn.ModuleList([encoder, LadderDecoder(encoder)] if reconstruct else [encoder])
     initialise(network, generator, rows.device)
     encoder.mean, encoder.spread = mean_and_spread(rows)
     pictures = rows.ndim > 2
@@ -159,7 +159,7 @@ def train_encoder(
         value = functional.cross_entropy(logits, labels[batch], label_smoothing=0.1)
         return value + functional.mse_loss(network[1](codes), inputs) if reconstruct else value
 
-    curve = descend(
+    curve = train_epochs(
         network.parameters(),
         loss,
         len(rows),

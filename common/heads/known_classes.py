@@ -7,17 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from camdot.common.heads.dhrnet import Encoder, train_encoder
-from camdot.common.heads.layers import Whitening, polar, root_mean_square
-from camdot.common.heads.training import held_out_count, in_blocks, to_numpy
 from camdot.common.heads.weibull import Weibull
-from camdot.common.limits import MIN_GROUP
+from camdot.common.models.layers import Whitening, polar, root_mean_square
+from camdot.common.models.training import held_out_count, in_blocks, to_numpy
+from camdot.common.protocol.limits import MIN_GROUP
 
 _MAX_SHARED_RANK = 256
 _MAX_CLASS_RANK = 64
 _MAX_ROWS_PER_CLASS = 5000
 
 
-class Reading(NamedTuple):
+class ClassScores(NamedTuple):
     """Both of shape (rows, classes). Each row's logits have a mean of 0."""
 
     logits: np.ndarray
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     def to_best_class(self) -> np.ndarray:
         return np.take_along_axis(self.distances, self.logits.argmax(1, keepdims=True), 1)[:, 0]
 
-    def strangeness(self, weibull: Weibull) -> np.ndarray:
+    def unknown_scores(self, weibull: Weibull) -> np.ndarray:
         """Minus the log of the best class's revised activation y·(1 - CDF), on an asinh scale."""
         activations = self.logits.max(1).clip(min=1e-6)
         # Only a row too large for single precision has no value.
@@ -90,16 +90,16 @@ class KnownClasses(nn.Module):
         logits = activations[:, : self.n_classes].double()
         return torch.cat([logits - logits.mean(1, keepdim=True), distances], 1).float()
 
-    def read(self, rows: Tensor) -> Reading:
-        return Reading(*np.hsplit(to_numpy(in_blocks(self, rows)), 2))
+    def class_scores(self, rows: Tensor) -> ClassScores:
+        return ClassScores(*np.hsplit(to_numpy(in_blocks(self, rows)), 2))
 
 
-class Learned(NamedTuple):
+class FittedClasses(NamedTuple):
     classes: KnownClasses
-    # One for all classes: a tight class's own Weibull would turn its slightest variants away.
+    # One for all classes: a tight class's own Weibull would call its slightest variants unknown.
     weibull: Weibull
-    trained_on: Reading
-    held_out: Reading
+    trained_on: ClassScores
+    held_out: ClassScores
     loss_curve: list[float]
 
 
@@ -111,7 +111,7 @@ def learn_classes(
     reconstruct: bool,
     epochs: int | None,
     generator: torch.Generator,
-) -> Learned:
+) -> FittedClasses:
     """Train on most rows, and hold out the same share of each class to set a threshold."""
     order = torch.randperm(len(rows), generator=generator).to(rows.device)
     labels = labels[order]
@@ -127,8 +127,8 @@ def learn_classes(
     classes = KnownClasses(encoder)
     classes.describe(training, labels, generator)
     classes.eval()
-    trained_on = classes.read(training[: _MAX_ROWS_PER_CLASS * 2])
+    trained_on = classes.class_scores(training[: _MAX_ROWS_PER_CLASS * 2])
     distances = trained_on.to_best_class()
     weibull = Weibull.of_tail(distances, len(distances) // 4 + 1)
-    held_out = classes.read(rows[order[held]]) if held.any() else trained_on
-    return Learned(classes, weibull, trained_on, held_out, curve)
+    held_out = classes.class_scores(rows[order[held]]) if held.any() else trained_on
+    return FittedClasses(classes, weibull, trained_on, held_out, curve)

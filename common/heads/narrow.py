@@ -5,12 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 
-from camdot.common.heads.layers import Conv, Dense, Scaling, Shape, UpConv, initialise
-from camdot.common.heads.training import descend
 from camdot.common.heads.wide import WideNetwork
+from camdot.common.models.layers import Conv, Dense, InputNorm, Shape, UpConv, initialise
+from camdot.common.models.training import train_epochs
 
 _HIDDEN_UNITS = 128
-_SETTLING_ROWS = 2048
+_BATCH_NORM_ROWS = 2048
 
 
 def _quartered(shape: Shape) -> Shape:
@@ -32,7 +32,7 @@ class NarrowNetwork(nn.Module):
 
     def __init__(self, shape: Shape, code_size: int = 32, channels: Shape = (8, 4)) -> None:
         super().__init__()
-        self.scaling = Scaling(shape)
+        self.scaling = InputNorm(shape)
         self.width = code_size
         if len(shape) == 1:
             hidden_width = _HIDDEN_UNITS
@@ -53,9 +53,9 @@ class NarrowNetwork(nn.Module):
         initialise(self, generator, rows.device)
         self.scaling.fit(rows)
 
-    def settle(self, rows: Tensor) -> None:
+    def freeze_batch_norm(self, rows: Tensor) -> None:
         """Fix batch norm at these rows' statistics, so that no score depends on its batch."""
-        torch.optim.swa_utils.update_bn([rows[:_SETTLING_ROWS]], self)
+        torch.optim.swa_utils.update_bn([rows[:_BATCH_NORM_ROWS]], self)
         self.eval()
 
 
@@ -107,7 +107,7 @@ class Autoencoder(nn.Module):
 
     def learn(self, rows: Tensor, epochs: int, generator: torch.Generator) -> list[float]:
         initialise(self.decoder, generator, rows.device)
-        return descend(
+        return train_epochs(
             self.parameters(),
             lambda batch: self(rows[batch]).mean(),
             len(rows),

@@ -11,8 +11,8 @@ from torch import nn
 from camdot.common.errors import FormatError
 from camdot.common.heads.dhrnet import Encoder
 from camdot.common.heads.known_classes import KnownClasses
-from camdot.common.heads.training import in_blocks, to_numpy
 from camdot.common.heads.wide import WideNetwork, squared_distances
+from camdot.common.models.training import in_blocks, to_numpy
 
 Weights: TypeAlias = Mapping[str, np.ndarray]
 Measure: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -40,7 +40,7 @@ def distance_to_best_class(weights: Weights, n_columns: int) -> Measure:
         return KnownClasses(encoder, len(weights["shared.shrinkage"]), class_rank)
 
     classes = _restore(weights, build)
-    return lambda rows: classes.read(_tensor(rows)).to_best_class()
+    return lambda rows: classes.class_scores(_tensor(rows)).to_best_class()
 
 
 def _tensor(values: np.ndarray) -> torch.Tensor:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from camdot.common.errors import DataError
 from camdot.common.heads.weibull import Weibull
-from camdot.common.records import Array, Record
+from camdot.common.protocol.records import Array, Record
 
 MAX_COLUMNS = 2048
 _CHUNK_ROWS = 4096

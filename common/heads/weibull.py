@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import PositiveFloat
 
-from camdot.common.records import Record
+from camdot.common.protocol.records import Record
 
 # The likelihood has no maximum for equal distances. This shape is nearly the step they call for.
 _STEEPEST = 200.0

@@ -5,18 +5,18 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from camdot.common.heads.layers import (
+from camdot.common.models.layers import (
     Conv,
     Dense,
-    Scaling,
+    InputNorm,
     Shape,
     Whitening,
     initialise,
-    principal_axes,
+    leading_eigenvectors,
     root_mean_square,
 )
-from camdot.common.heads.training import in_blocks
-from camdot.common.limits import MIN_GROUP
+from camdot.common.models.training import in_blocks
+from camdot.common.protocol.limits import MIN_GROUP
 
 # More rows than this no longer change a mean or a covariance.
 MAX_SOLVED_ROWS = 10_000
@@ -34,7 +34,7 @@ class WideNetwork(nn.Module):
 
     def __init__(self, shape: Shape, rank: int = 0) -> None:
         super().__init__()
-        self.scaling = Scaling(shape)
+        self.scaling = InputNorm(shape)
         self.hidden: nn.Module
         if len(shape) == 1:
             self.hidden = Dense(self.scaling.shape[0] + 1, _HIDDEN_UNITS, bias=False)
@@ -54,12 +54,13 @@ class WideNetwork(nn.Module):
         self.register_buffer("gain", torch.ones(()))
 
     def features(self, rows: Tensor) -> Tensor:
-        """The hidden layers' output, beside a path that training cannot switch off."""
+        """The hidden layers' output, beside a skip connection that has no weights to train."""
         inputs, log_sizes = self.scaling(rows)
         if rows.ndim > 2:
             return torch.cat([self.hidden(inputs) / self.width**0.5, log_sizes * _SKIP_WEIGHT], 1)
         inputs = inputs / inputs.shape[1] ** 0.5
-        # Without biases every unit would fold at the mean. On a hyperboloid they fold anywhere.
+        # With no bias, every ReLU's kink would pass through the mean. One more input, which grows
+        # with the row's length, lets the kinks lie anywhere.
         heights = (1 + inputs.square().sum(1, keepdim=True)).sqrt()
         hidden = self.hidden(torch.cat([inputs, heights], 1)).relu() / _HIDDEN_UNITS**0.5
         return torch.cat([hidden, inputs * _SKIP_WEIGHT], 1)
@@ -77,7 +78,7 @@ class WideNetwork(nn.Module):
             self.hidden.weight[:, -1] /= 2
 
     @torch.no_grad()
-    def focus(self, rows: Tensor, generator: torch.Generator) -> None:
+    def align_with_pca(self, rows: Tensor, generator: torch.Generator) -> None:
         """Turn dense units towards the principal subspace, which a linear autoencoder would learn.
 
         It pays only where there are more columns than units to cover them. It also needs rows
@@ -86,11 +87,11 @@ class WideNetwork(nn.Module):
         large = rows.shape[1] > _HIDDEN_UNITS and len(rows) >= MIN_GROUP * _MAX_RANK
         if large and isinstance(self.hidden, Dense):
             inputs = self.scaling(rows[:MAX_SOLVED_ROWS])[0] / self.scaling.shape[0] ** 0.5
-            variances, axes = principal_axes(inputs, 64, generator)
+            variances, axes = leading_eigenvectors(inputs, 64, generator)
             weights = self.hidden.weight[:, :-1] @ axes.T * variances[:-1].sqrt() @ axes
             weights *= variances[:-1].sum() / root_mean_square(inputs @ weights.T)
             self.hidden.weight[:, :-1] = weights
-            # Focused units say more than the columns that bypass them.
+            # Such units say more than the columns that bypass them.
             self.hidden.weight *= 3
 
     def solve(

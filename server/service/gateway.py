@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from camdot.common.wire import MOST_MESSAGE_BYTES, RELEASE, RELEASE_HEADER, speaks_with
+from camdot.common.deployment.wire import MOST_MESSAGE_BYTES, RELEASE, RELEASE_HEADER, speaks_with
 from camdot.server.service.superlink import CALLER, SuperLink
 
 _SMALL = 4096

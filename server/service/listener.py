@@ -12,9 +12,9 @@ import uvicorn
 from cryptography import x509
 from grpc_health.v1 import health, health_pb2_grpc
 
+from camdot.common.deployment.kit import Address
+from camdot.common.deployment.wire import HOLD_SECONDS
 from camdot.common.errors import DeploymentError
-from camdot.common.kit import Address
-from camdot.common.wire import HOLD_SECONDS
 from camdot.server.service.gateway import Gateway, ImpatientProtocol
 
 

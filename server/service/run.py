@@ -7,11 +7,18 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
-from camdot.common.board import Board
+from camdot.common.deployment.board import Board
+from camdot.common.deployment.kit import (
+    TLS_FILE,
+    Admissions,
+    Status,
+    Watched,
+    expiry_warning,
+    occupy,
+)
 from camdot.common.errors import DeploymentError
-from camdot.common.kit import TLS_FILE, Admissions, Status, Watched, expiry_warning, occupy
 from camdot.server.app import build_server_app
-from camdot.server.queue import StudyQueue
+from camdot.server.federation.queue import StudyQueue
 from camdot.server.service.gateway import Gateway
 from camdot.server.service.listener import Certificate, bind, serve_health, serve_sites
 from camdot.server.service.superlink import SuperLink

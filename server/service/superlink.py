@@ -39,7 +39,7 @@ from flwr.superlink.routers.fleet.router import router as fleet_router
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 
-from camdot.common.wire import HEARTBEAT_SECONDS, HOLD_SECONDS
+from camdot.common.deployment.wire import HEARTBEAT_SECONDS, HOLD_SECONDS
 
 # Where the gateway leaves the result of `SuperLink.caller`, in a request's scope.
 CALLER = "caller"

@@ -15,8 +15,8 @@ import httpx
 import tomli_w
 
 from camdot.common.errors import SettingsError, StudyError
-from camdot.simulations.deployment.local import Processes, free_port, wait_until
-from camdot.simulations.plan import Plan
+from camdot.simulations.runtime.plan import Plan
+from camdot.simulations.runtime.processes import Processes, free_port, wait_until
 
 APP = Path(__file__).parent
 _CONNECTION = "own"

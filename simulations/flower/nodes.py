@@ -11,14 +11,14 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from flwr.app import Context, Message, RecordDict
 
-from camdot.client.app import build_client_app
-from camdot.client.keyring import Keyring
-from camdot.client.results import StudyResult
-from camdot.client.site import Site
+from camdot.client.privacy.keyring import Keyring
+from camdot.client.results.study_result import StudyResult
+from camdot.client.roles.app import build_client_app
+from camdot.client.roles.site import Site
 from camdot.common.errors import CamdotError
 from camdot.simulations.flower.quiet_ray import confine_ray
 from camdot.simulations.flower.study_file import load_plan
-from camdot.simulations.plan import Plan, stop_study
+from camdot.simulations.runtime.plan import Plan, stop_study
 
 # Flower imports this module before it starts Ray.
 confine_ray()

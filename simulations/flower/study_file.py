@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from camdot.common.errors import SettingsError
-from camdot.simulations.plan import Plan
+from camdot.simulations.runtime.plan import Plan
 
 
 @lru_cache(maxsize=1)

@@ -8,18 +8,20 @@ import numpy as np
 from marked import MARKER
 
 from camdot.cli import main
-from camdot.client.restraint import Uploader
+from camdot.client.privacy.release import Release
+from camdot.common.protocol.messages import Shard
 
 KIT = Path(sys.argv[2])
-honest_shard = Uploader.shard
+honest_send = Release.send
 
 
 def fault():
     return (KIT / "fault").read_text()
 
 
-def faulty_shard(*arguments):
-    shard = honest_shard(*arguments)
+def faulty_send(*arguments):
+    if not isinstance(shard := honest_send(*arguments), Shard):
+        return shard
     if fault() == "hang":
         print("hanging", flush=True)
     while fault() == "hang":
@@ -34,5 +36,5 @@ def faulty_shard(*arguments):
     return shard.model_copy(update=changes.get(fault(), dict)())
 
 
-Uploader.shard = faulty_shard
+Release.send = faulty_send
 sys.exit(main())

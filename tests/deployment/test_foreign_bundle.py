@@ -1,7 +1,8 @@
 from deployment.marked import write_tables
 
-from camdot.simulations.deployment.local import LocalConsortium, wait_until
-from camdot.simulations.deployment.stock import StockFlower
+from camdot.simulations.benchmarks.stock import StockFlower
+from camdot.simulations.runtime.consortium import LocalConsortium
+from camdot.simulations.runtime.processes import wait_until
 
 # It notes each process that loads it, and sends every node a message.
 APPS = """

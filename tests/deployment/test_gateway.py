@@ -23,17 +23,18 @@ from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from camdot.cli import main
-from camdot.client.custodian import provision
 from camdot.client.node import supernode, watching
 from camdot.client.node.diagnosis import check_connection
 from camdot.client.node.resident import keyring_of
-from camdot.common import messages
-from camdot.common.envelope import Envelope
+from camdot.client.provisioning import provision
+from camdot.common.deployment.kit import Address, Consortium, Identity, Status
+from camdot.common.deployment.wire import MOST_MESSAGE_BYTES
 from camdot.common.errors import DeploymentError
-from camdot.common.kit import Address, Consortium, Identity, Status
+from camdot.common.protocol import messages
+from camdot.common.protocol.envelope import Envelope
 from camdot.common.settings import StudySettings
-from camdot.common.wire import MOST_MESSAGE_BYTES
-from camdot.simulations.deployment.local import LocalConsortium, free_port, wait_until
+from camdot.simulations.runtime.consortium import LocalConsortium
+from camdot.simulations.runtime.processes import free_port, wait_until
 
 NODE_ENDPOINTS = {
     f"/v1/fleet/{name}"

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camdot.client.grouping import group_means
+from camdot.client.privacy.groups import group_means
 
 
 def test_similar_rows_share_a_group():

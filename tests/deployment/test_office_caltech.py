@@ -1,5 +1,5 @@
 import camdot
-from camdot.simulations.deployment.local import CAMDOT, LocalConsortium
+from camdot.simulations.runtime.consortium import CAMDOT, LocalConsortium
 
 
 def test_real_sites_predict_as_the_simulation_does(real_data, tmp_path):

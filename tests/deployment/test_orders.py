@@ -3,12 +3,12 @@
 import pytest
 from deployment.marked import write_tables
 
-from camdot.client.custodian import provision
 from camdot.client.node.data import SiteData
 from camdot.client.node.orders import Answer, place
 from camdot.client.node.resident import ResidentSite
-from camdot.common import messages
+from camdot.client.provisioning import provision
 from camdot.common.errors import DeploymentError
+from camdot.common.protocol import messages
 from camdot.common.settings import StudySettings
 
 

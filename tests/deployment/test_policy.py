@@ -10,21 +10,21 @@ import pytest
 from deployment.marked import CLASSES, MARKER, table, write_tables
 
 from camdot.cli import main
-from camdot.client.app import build_client_app
-from camdot.client.custodian import provision
-from camdot.client.keyring import generate_keyrings
-from camdot.client.negotiation import Offer
-from camdot.client.pca import Summary
-from camdot.client.policy import Policy
-from camdot.client.readers import read
-from camdot.client.site import Site
-from camdot.client.space import Space
-from camdot.common import messages
+from camdot.client.data.reading import read
+from camdot.client.features.pca import Summary
+from camdot.client.features.space import Space
+from camdot.client.privacy.keyring import generate_keyrings
+from camdot.client.privacy.policy import Policy
+from camdot.client.privacy.sealed import Offer
+from camdot.client.provisioning import provision
+from camdot.client.roles.app import build_client_app
+from camdot.client.roles.site import Site
 from camdot.common.errors import SettingsError
-from camdot.common.faults import Fault, Refusal
+from camdot.common.protocol import messages
+from camdot.common.protocol.faults import Fault, Refusal
 from camdot.common.settings import StudySettings
 from camdot.server.app import build_server_app
-from camdot.simulations.grid import InProcessGrid
+from camdot.simulations.runtime.grid import InProcessGrid
 
 
 class Witnessed(Site):
@@ -53,7 +53,7 @@ def study(sites):
 
 
 def unseal(sites, blob, record_type, sender, request):
-    return sites["T"].keyring.unseal(blob, record_type, request.study, sender)
+    return sites["T"].release.keyring.unseal(blob, record_type, request.study, sender)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +128,7 @@ def test_rows_leave_only_as_means(finished):
 @pytest.mark.parametrize("policy", [Policy(most_components=2), Policy(targets=())])
 def test_a_replayed_request_meets_todays_policy(finished, policy):
     upload, _ = finished["S"].last(messages.Upload)
-    stricter = Site(finished["S"].keyring, lambda: read(table(2)), policy=policy)
+    stricter = Site(finished["S"].release.keyring, lambda: read(table(2)), policy=policy)
     assert stricter.handle(upload) == messages.Failure(fault=Fault.POLICY)
 
 
@@ -147,7 +147,7 @@ def test_a_target_does_no_more_for_a_study_that_has_ended(finished):
 
 def test_only_the_target_can_sign_its_request_and_space(finished):
     upload, _ = finished["S"].last(messages.Upload)
-    impostor = replace(finished["R"].keyring, name="T")
+    impostor = replace(finished["R"].release.keyring, name="T")
     space = unseal(finished, upload.space, Space, "T", upload)
     other_seed = upload.study.model_copy(update={"settings": StudySettings(seed=1)})
     forgeries = [
@@ -162,7 +162,7 @@ def test_only_the_target_can_sign_its_request_and_space(finished):
 
 def test_a_source_with_an_old_sealing_key_is_left_out():
     sites = consortium()
-    sites["S"].keyring = replace(sites["S"].keyring, sealing_key=bytes(32))
+    sites["S"].release.keyring = replace(sites["S"].release.keyring, sealing_key=bytes(32))
     assert study(sites).outcome.left_out == {"S": Fault.UNTRUSTED}
 
 

@@ -6,9 +6,16 @@ import pytest
 from cryptography import x509
 
 from camdot.cli import main
-from camdot.client.policy import Policy
+from camdot.client.privacy.policy import Policy
+from camdot.common.deployment.kit import (
+    Admissions,
+    Consortium,
+    Identity,
+    Watched,
+    expiry_warning,
+    occupy,
+)
 from camdot.common.errors import DeploymentError, FormatError
-from camdot.common.kit import Admissions, Consortium, Identity, Watched, expiry_warning, occupy
 
 FOUND = ["--sites", "A, B,C", "--host", "camdot.example.org", "--port", "9443"]
 

@@ -3,17 +3,17 @@ import time
 import pytest
 from deployment.marked import table
 
-from camdot.client.app import build_client_app
-from camdot.client.keyring import generate_keyrings
-from camdot.client.readers import read
-from camdot.client.site import Site
-from camdot.common.board import Board
-from camdot.common.messages import SignedStudy, Study
+from camdot.client.data.reading import read
+from camdot.client.privacy.keyring import generate_keyrings
+from camdot.client.roles.app import build_client_app
+from camdot.client.roles.site import Site
+from camdot.common.deployment.board import Board
+from camdot.common.protocol.messages import SignedStudy, Study
 from camdot.common.settings import StudySettings
-from camdot.server import queue as queue_module
 from camdot.server.app import _serve_next
-from camdot.server.queue import StudyQueue
-from camdot.simulations.grid import InProcessGrid
+from camdot.server.federation import queue as queue_module
+from camdot.server.federation.queue import StudyQueue
+from camdot.simulations.runtime.grid import InProcessGrid
 
 
 def request(target, number, wait_for=0):

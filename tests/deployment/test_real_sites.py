@@ -12,10 +12,11 @@ import pytest
 from deployment.marked import MARKER, table, write_tables
 
 from camdot.cli import main
-from camdot.client.custodian import provision
-from camdot.common.faults import Fault
-from camdot.common.kit import Status
-from camdot.simulations.deployment.local import LocalConsortium, wait_until
+from camdot.client.provisioning import provision
+from camdot.common.deployment.kit import Status
+from camdot.common.protocol.faults import Fault
+from camdot.simulations.runtime.consortium import LocalConsortium
+from camdot.simulations.runtime.processes import wait_until
 
 # Longer than the 30 s after which a silent site counts as offline.
 DEADLINE = 40

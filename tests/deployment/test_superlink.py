@@ -7,18 +7,18 @@ import httpx
 import pytest
 from flwr.app import Message
 
-from camdot.client.custodian import provision
 from camdot.client.node.supernode import Connection
-from camdot.common import messages
-from camdot.common.envelope import Envelope
-from camdot.common.faults import Fault
-from camdot.common.kit import Admissions, Consortium, Identity
-from camdot.server.link import Link
+from camdot.client.provisioning import provision
+from camdot.common.deployment.kit import Admissions, Consortium, Identity
+from camdot.common.protocol import messages
+from camdot.common.protocol.envelope import Envelope
+from camdot.common.protocol.faults import Fault
+from camdot.server.federation.link import Link
 from camdot.server.service import gateway
 from camdot.server.service.gateway import Gateway
 from camdot.server.service.listener import Certificate, bind, serve_sites
 from camdot.server.service.superlink import SuperLink
-from camdot.simulations.deployment.local import free_port
+from camdot.simulations.runtime.processes import free_port
 
 REPLY = messages.Summarised(summary=b"rows" * 1000)
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from camdot.simulations.comparators import kernel_methods
-from camdot.simulations.comparators.kernel_methods import adaptive_svm, mtl_bdi, multi_kmm
-from camdot.simulations.comparators.paper_scnn import paper_scnn
+from camdot.simulations.baselines import kernel_methods
+from camdot.simulations.baselines.kernel_methods import adaptive_svm, mtl_bdi, multi_kmm
+from camdot.simulations.baselines.paper_scnn import paper_scnn
 
 CLASSES = np.tile(range(3), 40)
 

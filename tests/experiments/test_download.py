@@ -5,10 +5,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from camdot.common.errors import DataError
-from camdot.simulations import download as downloading
-from camdot.simulations.deployment.local import free_port
-from camdot.simulations.download import Wanted, download
-from camdot.simulations.office_caltech import data
+from camdot.simulations.datasets import download as downloading
+from camdot.simulations.datasets import office_caltech as data
+from camdot.simulations.datasets.download import Wanted, download
+from camdot.simulations.runtime.processes import free_port
 
 CONTENTS = {"a": b"first", "b": b"second"}
 FILES = [Wanted(f"x/{n}", f"y/{n}", hashlib.sha256(c).hexdigest()) for n, c in CONTENTS.items()]

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import camdot
+from camdot.simulations.datasets.synthetic import TARGET, make_sites, write_sites
 from camdot.simulations.flower.study_file import load_plan
-from camdot.simulations.speed.synthetic import TARGET, make_sites, write_sites
 
 UNSHARE = ["unshare", "--map-root-user", "--net"]
 # While the command runs, note what listens and which processes Ray has.
@@ -47,7 +47,7 @@ def test_flowers_runtime_gives_the_same_study_and_stays_on_loopback(isolated, tm
     assert done.returncode == 0
 
     expected = camdot.simulate(paths, TARGET)
-    labels = pd.read_csv(tmp_path / "out/predictions.csv", dtype=str).label
+    labels = pd.read_csv(tmp_path / "out/predictions.csv").label
     assert (labels == expected.labels).mean() > 0.99
     sources = json.loads((tmp_path / "out/result.json").read_text())["sources"]
     assert [source["site"] for source in sources] == [source.site for source in expected.sources]

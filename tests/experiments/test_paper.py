@@ -6,9 +6,9 @@ from scipy.io import savemat
 
 import camdot
 from camdot.cli import main
-from camdot.simulations.office_caltech import experiment
-from camdot.simulations.office_caltech.data import SITES
-from camdot.simulations.office_caltech.tasks import METHODS, Task, score_methods
+from camdot.simulations.datasets.office_caltech import SITES
+from camdot.simulations.experiments import office_caltech as experiment
+from camdot.simulations.experiments.office_caltech_tasks import METHODS, Task, score_methods
 
 CLASSES = np.tile([1, 2, 3], 20)
 

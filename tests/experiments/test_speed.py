@@ -5,9 +5,9 @@ import torch
 
 from camdot.cli import main
 from camdot.common.errors import CamdotError
-from camdot.simulations.speed.estimators import train_and_predict
-from camdot.simulations.speed.measure import Comparison, python
-from camdot.simulations.speed.synthetic import make_sites
+from camdot.simulations.benchmarks.estimators import train_and_predict
+from camdot.simulations.benchmarks.measure import Comparison, python
+from camdot.simulations.datasets.synthetic import make_sites
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from scipy import sparse
 
 import camdot
 from camdot.cli import main
-from camdot.client.readers import read
-from camdot.simulations.speed.synthetic import make_site
-from camdot.simulations.splitting import site_names, split_dataset
+from camdot.client.data.reading import read
+from camdot.simulations.datasets.synthetic import make_site
+from camdot.simulations.runtime.splitting import site_names, split_dataset
 
 
 def split(data, n_sites, skew=0, seed=0):
@@ -64,14 +64,14 @@ def test_a_split_file_gives_predictions_by_its_own_row_numbers(tmp_path):
     ("data", "options", "message"),
     [
         (make_site(0, 100, 4), {"split": 6}, "100 rows are too few .* 5 at most"),
-        (make_site(0, 100, 4), {"split": 1}, "--split must be"),
-        (make_site(0, 100, 4), {"split": 2.5}, "--split must be"),
-        (make_site(0, 100, 4), {"split": 2, "skew": float("nan")}, "--skew must be"),
+        (make_site(0, 100, 4), {"split": 1}, "`split` must be"),
+        (make_site(0, 100, 4), {"split": 2.5}, "`split` must be"),
+        (make_site(0, 100, 4), {"split": 2, "skew": float("nan")}, "`skew` must be"),
         (make_site(0, 100, 4), {"split": 2, "target": "site3"}, "the sites are 'site1'"),
         (make_site(0, 100, 4)[0], {"split": 2}, "label"),
         (["a.csv", "b.csv"], {"split": 2}, "one data set, and 2 were given"),
-        (["a.csv", "b.csv"], {"skew": 1, "target": "a"}, "add --split"),
-        (["a.csv", "b.csv"], {}, "--target"),
+        (["a.csv", "b.csv"], {"skew": 1, "target": "a"}, "add `split`"),
+        (["a.csv", "b.csv"], {}, "`target`"),
     ],
 )
 def test_a_split_that_cannot_be_made_says_why(data, options, message):

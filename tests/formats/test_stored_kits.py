@@ -10,11 +10,12 @@ from clinics import clinic
 from cryptography import x509
 
 from camdot.cli import main
-from camdot.client.custodian import provision
 from camdot.client.node.orders import Answer
-from camdot.client.policy import Policy
-from camdot.common.kit import Status, occupy
-from camdot.simulations.deployment.local import LocalConsortium, wait_until
+from camdot.client.privacy.policy import Policy
+from camdot.client.provisioning import provision
+from camdot.common.deployment.kit import Status, occupy
+from camdot.simulations.runtime.consortium import LocalConsortium
+from camdot.simulations.runtime.processes import wait_until
 
 STORED = Path(__file__).parent / "version-1"
 NAMES = ("clinic", "north", "south")

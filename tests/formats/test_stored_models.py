@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import camdot
-from camdot.client import model_file
+from camdot.client.results import model_file
 
 HERE = Path(__file__).parent
 DATA = {"table": "table.csv", "counts": "counts.svmlight"}

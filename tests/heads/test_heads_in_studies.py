@@ -4,8 +4,8 @@ import pytest
 
 import camdot
 from camdot.cli import main
-from camdot.server.adaptation import adapt
-from camdot.simulations.head_studies import anomaly_studies, open_set_studies
+from camdot.server.learning.learner import learn
+from camdot.simulations.experiments.head_studies import anomaly_studies, open_set_studies
 from camdot.simulations.options import ExperimentOptions
 
 HEAD_COLUMNS = ["anomaly_score", "is_anomaly", "unknown_score", "is_unknown"]
@@ -41,11 +41,11 @@ def test_both_heads_travel_in_the_model_and_predict_applies_them(blobs, tmp_path
 def test_self_training_sees_only_the_known_rows(blobs, monkeypatch):
     seen = []
 
-    def watched(sources, weights, target, *rest, **options):
-        seen.append(len(target))
-        return adapt(sources, weights, target, *rest, **options)
+    def watched(state):
+        seen.append(len(state.target))
+        return learn(state)
 
-    monkeypatch.setattr("camdot.server.training.adapt", watched)
+    monkeypatch.setattr("camdot.server.learning.training.learn", watched)
     target, labels = blobs([0, 1, 2, 5, 6], 500, seed=3, shift=0.3)
     sites = {"a": blobs(range(3), 300, 1), "b": blobs(range(3), 300, 2), "target": target}
     result = camdot.simulate(sites, "target", head="open-set")
@@ -54,7 +54,7 @@ def test_self_training_sees_only_the_known_rows(blobs, monkeypatch):
     assert flags[~known].mean() > 0.95
     assert flags[known].mean() < 0.12
     assert seen == [pytest.approx(np.sum(~flags), abs=2)]
-    assert np.mean(result.labels[known] == labels[known].astype(str)) > 0.98
+    assert np.mean(result.labels[known] == labels[known]) > 0.98
 
 
 def test_the_heads_beat_their_baselines_on_office_caltech(real_data, tmp_path):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from camdot import CROSR, OpenMax
-from camdot.common.heads.openmax import revise
 from camdot.common.heads.weibull import Weibull
+from camdot.estimators.openmax import revise
 
 
 def test_revision_has_the_known_answer():

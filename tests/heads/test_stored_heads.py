@@ -4,10 +4,10 @@ import torch
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
-from camdot.client.anomaly import fit_anomaly_head
+from camdot.client.results.anomaly_head import fit_anomaly_head
 from camdot.common.errors import DataError, FormatError, StudyError
 from camdot.common.heads.stored import MAX_COLUMNS, fold
-from camdot.server.open_set import fit_open_set_head
+from camdot.server.learning.open_set import fit_open_set_head
 
 SETTINGS = {"false_alarm_rate": 0.05, "seed": 0, "device": torch.device("cpu")}
 

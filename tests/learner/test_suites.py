@@ -4,16 +4,16 @@ import pytest
 
 from camdot.cli import main
 from camdot.simulations import demo
-from camdot.simulations.ablation import FULL, SOURCE_ONLY, STEPS, ablate
-from camdot.simulations.datasets import load_suite
-from camdot.simulations.peers import PEERS
-from camdot.simulations.suites import calibration_error, summarise
+from camdot.simulations.baselines.peers import PEERS
+from camdot.simulations.datasets.suites import load_suite
+from camdot.simulations.experiments.ablation import FULL, SOURCE_ONLY, STEPS, ablate
+from camdot.simulations.experiments.suites import calibration_error, summarise
 
 
 def test_the_ablation_shows_what_each_part_adds_on_the_demo():
     sites = demo.sites()
     labels = ablate(sites, demo.TARGET, seed=0, device="cpu").labels
-    truth = sites[demo.TARGET][1].astype(str)
+    truth = sites[demo.TARGET][1]
     source_only, delimited, linear, whole = ((labels[step] == truth).mean() for step in STEPS)
     assert source_only < delimited < linear
     assert whole > source_only + 0.2
@@ -51,7 +51,7 @@ def test_calibration_error_does_not_let_too_sure_and_too_shy_cancel():
 def test_heart_disease_has_two_classes_and_keeps_its_gaps(real_data):
     sites = load_suite("Heart disease", real_data)
     assert sum(len(labels) for _, labels in sites.values()) == 920
-    assert all(set(labels) == {"0", "1"} for _, labels in sites.values())
+    assert all(set(labels) == {0, 1} for _, labels in sites.values())
     assert np.isnan(sites["hungarian"][0]).any()
 
 

@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,34 @@ from study.blobs import blobs, save
 import camdot
 
 ROOT = Path(__file__).parents[2]
-MAY_IMPORT = {"common": {"common"}, "client": {"client", "common"}, "server": {"server", "common"}}
+# Folder: the beginnings of the names that no module in it may import.
+_STUDY = ("client.features", "client.privacy", "client.results", "client.roles", "client.node")
+_MEASURING = tuple(
+    f"simulations.{f}" for f in ("experiments", "benchmarks", "baselines", "datasets")
+)
+FORBIDDEN = {
+    "common": ("client", "server", "simulations", "api", "estimators", "commands"),
+    "client": ("server", "simulations", "api", "estimators", "commands"),
+    "server": ("client", "simulations", "api", "estimators", "commands"),
+    "common/models": ("common.heads", "common.deployment"),
+    "client/data": _STUDY,
+    "client/features": _STUDY[2:],
+    "client/privacy": _STUDY[2:],
+    "client/results": _STUDY[3:],
+    "client/roles": _STUDY[4:],
+    "server/delimitation": ("server.learning", "server.federation", "server.service"),
+    "server/learning": ("server.federation", "server.service"),
+    "camdot": _MEASURING,
+    "simulations/runtime": _MEASURING,
+    "simulations/flower": _MEASURING,
+}
+NUMERIC = (
+    "client/features",
+    "common/heads",
+    "common/models",
+    "server/delimitation",
+    "server/learning",
+)
 REPORT_MODULES = """
 import sys
 from camdot.cli import main
@@ -35,10 +64,44 @@ def loaded_by(*words):
     return set(subprocess.check_output(command, text=True).splitlines()[-1].split())
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
-def test_client_and_server_share_only_common(part):
-    names = {name for file in (ROOT / part).rglob("*.py") for name in imports_of(file)}
-    assert {name.split(".")[1] for name in names if name.startswith("camdot.")} == MAY_IMPORT[part]
+def name_of(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(("camdot", *parts[parts[0] == "camdot" :])).removesuffix(".__init__")
+
+
+@cache
+def graph():
+    """Each module, and the modules or other packages that it imports, at any depth of its code."""
+    folders = ("camdot", "client", "common", "server", "simulations")
+    files = {name_of(file): file for folder in folders for file in (ROOT / folder).rglob("*.py")}
+    return {
+        module: {n if n in files else n.rpartition(".")[0] or n for n in imports_of(file)}
+        for module, file in files.items()
+    }
+
+
+@pytest.mark.parametrize("folder", FORBIDDEN)
+def test_a_folder_imports_only_what_it_may(folder):
+    forbidden = tuple(f"camdot.{name}" for name in FORBIDDEN[folder])
+    modules = list(map(name_of, (ROOT / folder).rglob("*.py")))
+    assert modules
+    assert [(m, name) for m in modules for name in graph()[m] if name.startswith(forbidden)] == []
+
+
+@pytest.mark.parametrize("folder", NUMERIC)
+def test_numeric_code_reaches_no_flower_and_opens_no_file(folder):
+    modules = set(map(name_of, (ROOT / folder).rglob("*.py")))
+    direct = {name for module in modules for name in graph()[module]}
+    assert not direct & {"os", "io", "pathlib", "socket", "subprocess", "camdot.common.files"}
+    while more := {name for module in modules for name in graph().get(module, ())} - modules:
+        modules |= more
+    assert not [name for name in modules if name.startswith("flwr")]
+
+
+def test_no_imports_go_round_in_a_circle():
+    order = list(TopologicalSorter(graph()).static_order())
+    results = "camdot.client.results"
+    assert order.index(f"{results}.report.page") < order.index(f"{results}.study_result")
 
 
 def test_help_loads_neither_torch_nor_flower():
@@ -51,7 +114,7 @@ def test_predict_loads_neither_flower_nor_scikit_learn(tmp_path):
     files = save(blobs((40, 40)), tmp_path)
     camdot.simulate(files, "t", out=tmp_path)
     loaded = loaded_by("predict", tmp_path / "model.camdot", files[0], "--out", tmp_path / "p.csv")
-    assert "camdot.client.model" in loaded
+    assert "camdot.client.results.model" in loaded
     assert not loaded & {"flwr", "sklearn"}
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from clinics import clinic
 
-from camdot.client.agreement import agree_schema, check_match
-from camdot.client.differences import find_differences
-from camdot.client.profile import describe
-from camdot.client.readers import read
+from camdot.client.data.reading import read
+from camdot.client.features.differences import find_differences
+from camdot.client.features.matching import agree_schema, check_match
+from camdot.client.features.profile import describe
 from camdot.common.errors import DataError
 
 TARGET, A, B = (clinic(seed) for seed in range(3))

@@ -3,7 +3,7 @@ import pytest
 import scipy.io
 from scipy import sparse
 
-from camdot.client.readers import read
+from camdot.client.data.reading import read
 from camdot.common.errors import DataError
 
 X = np.array([[1, 0, 2], [0, 3, np.nan]], np.float32)

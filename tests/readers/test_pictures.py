@@ -7,7 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 from tiny_model import save_tiny_model
 
-from camdot.client.readers import read
+from camdot.client.data.reading import read
 from camdot.common.errors import DataError
 
 GREYS = np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from camdot.client.dataset import concatenate
-from camdot.client.readers import read, read_chunks
+from camdot.client.data.dataset import concatenate
+from camdot.client.data.reading import read, read_chunks
 from camdot.common.errors import DataError
 
 N_ROWS = 220_000

@@ -9,7 +9,7 @@ from tiny_model import save_tiny_model
 
 import camdot
 from camdot.cli import main
-from camdot.client.readers import read
+from camdot.client.data.reading import read
 
 
 def test_ordinary_variants_give_the_clean_files_predictions(tmp_path):

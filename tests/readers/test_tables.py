@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camdot.client.readers import read
+from camdot.client.data.reading import read
 from camdot.common.errors import CamdotError, DataError
 
 CLEAN = """id,age,income,city,label

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camdot.common.limits import MIN_GROUP
-from camdot.common.picture import SIDE, View
-from camdot.server.picture import draw_view
+from camdot.common.protocol.limits import MIN_GROUP
+from camdot.common.protocol.picture import SIDE, View
+from camdot.server.learning.picture import draw_view
 from camdot.server.rows import Labelled
 
 

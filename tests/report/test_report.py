@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 from sklearn import metrics
 
 import camdot
-from camdot.client.report import render_report
+from camdot.client.results.report.page import render_report
 
 SCRIPT, FORMULA, SITE = "<script>document.title='run'</script>", "=1+1", "<img src=x>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

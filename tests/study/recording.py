@@ -1,18 +1,17 @@
 """`camdot.simulate` over a Grid that keeps every message."""
 
-from importlib import import_module
 from typing import NamedTuple
 
 import pytest
 from flwr.common.serde import message_to_proto
 
 import camdot
-from camdot.client.keyring import generate_keyrings
-from camdot.client.negotiation import Offer, Terms
-from camdot.client.pca import Summary
-from camdot.common import messages
-from camdot.common.envelope import Envelope
-from camdot.simulations.grid import InProcessGrid
+from camdot.client.features.pca import Summary
+from camdot.client.privacy.keyring import generate_keyrings
+from camdot.client.privacy.sealed import Offer, Terms
+from camdot.common.protocol import messages
+from camdot.common.protocol.envelope import Envelope
+from camdot.simulations.runtime.grid import InProcessGrid
 
 
 class Exchange(NamedTuple):
@@ -54,9 +53,8 @@ class Recording:
             return self.keyrings
 
         with pytest.MonkeyPatch.context() as patch:
-            module = import_module("camdot.simulations.simulate")
-            patch.setattr(module, "InProcessGrid", keep_grid)
-            patch.setattr(module, "generate_keyrings", keep_keys)
+            patch.setattr("camdot.simulations.runtime.grid.InProcessGrid", keep_grid)
+            patch.setattr("camdot.api.generate_keyrings", keep_keys)
             self.result = camdot.simulate(sites, target, **options)
 
     def of(self, site, reply_type):

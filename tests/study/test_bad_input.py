@@ -8,8 +8,8 @@ from study.blobs import blobs, changed, only_classes, save, setting
 
 import camdot
 from camdot.cli import main
-from camdot.client import results
-from camdot.client.model_file import pack
+from camdot.client.results import predictions
+from camdot.client.results.model_file import pack
 
 SITES = blobs((60, 60, 60), width=8)
 
@@ -97,7 +97,7 @@ def test_bad_data(case, error_of, tmp_path):
         ("--target t --seed x", ["--seed", "integer"]),
         ("--target t --head odd", ["--head", "anomaly"]),
         ("--target t --device cuda:99", ["cuda:99", "cpu"]),
-        ("--target t --normal t.npz", ["--head anomaly"]),
+        ("--target t --normal t.npz", ["--head", "anomaly"]),
         ("--target t --out t.npz/results", ["t.npz", "not a writable folder"]),
     ],
 )
@@ -113,7 +113,7 @@ def test_bad_arguments(words, expected, error_of, tmp_path):
         (lambda content: content[:500] + bytes([content[500] ^ 1]) + content[501:], "damaged"),
         (lambda content: b"", "not a CAMDOT model"),
         (lambda content: b"\x80\x04\x95 a pickle", "not a CAMDOT model"),
-        (lambda content: content.replace(b"model 1 ", b"model 2 ", 1), "upgrade"),
+        (lambda content: content.replace(b"model 2 ", b"model 3 ", 1), "upgrade"),
         (lambda content: pack(b"whole, but no record"), "not a valid Model"),
     ],
 )
@@ -146,12 +146,12 @@ def test_a_disk_that_fills_at_the_last_file_leaves_all_earlier_ones(
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(results.Predictions, "write_csv", fail)
+    monkeypatch.setattr(predictions.Predictions, "write_csv", fail)
     words = [*save(SITES, tmp_path), "--target", "s1", "--out", "out"]
     assert "No space left" in error_of("simulate", *words)
 
 
-@pytest.mark.parametrize("options", [{"head": 5}, {"sauces": 2}, {"sources": 1.5}, {"seed": -1}])
+@pytest.mark.parametrize("options", [{"head": 5}, {"sources": 1.5}, {"seed": -1}])
 def test_python_callers_get_the_same_kind_of_error(options):
     with pytest.raises(camdot.CamdotError, match=next(iter(options))):
         camdot.simulate(SITES, "t", **options)

@@ -5,7 +5,7 @@ import pytest
 from study.blobs import blobs, changed, only_classes, shuffled
 
 import camdot
-from camdot.client.digest import digest
+from camdot.client.results.digest import digest
 
 
 def noise(rows):

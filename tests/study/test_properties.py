@@ -13,14 +13,14 @@ from scipy import sparse
 from study.blobs import blobs
 
 import camdot
-from camdot.client.extremes import clip_extremes
-from camdot.client.model import Model
-from camdot.client.model_file import unpack
-from camdot.client.pca import principal_axes
-from camdot.client.predictions import Predictions
-from camdot.client.statistics import MAX_DENSE_WIDTH, describe_numbers
+from camdot.client.features.pca import principal_axes
+from camdot.client.features.statistics import MAX_DENSE_WIDTH, describe_numbers
+from camdot.client.privacy.outliers import clip_extremes
+from camdot.client.results.model import Model
+from camdot.client.results.model_file import unpack
+from camdot.client.results.predictions import Predictions
 from camdot.common.errors import FormatError
-from camdot.common.records import Array, Blob, Record
+from camdot.common.protocol.records import Array, Blob, Record
 
 seeds = st.integers(0, 2**32 - 1)
 numbers = st.sampled_from(["?", "u2", "i8", "f2", "f4", "f8"]).flatmap(

@@ -5,9 +5,9 @@ import pytest
 from study.blobs import blobs, shuffled
 from study.recording import Recording, RecordingGrid, opened
 
-from camdot.common import limits, messages
-from camdot.common.envelope import Envelope
-from camdot.server.uploads import SOURCE_SAMPLE
+from camdot.common.protocol import limits, messages
+from camdot.common.protocol.envelope import Envelope
+from camdot.server.federation.uploads import SOURCE_SAMPLE
 
 
 def test_a_study_is_the_same_when_every_request_arrives_twice():

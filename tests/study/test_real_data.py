@@ -11,8 +11,8 @@ from study.blobs import shuffled
 from study.recording import Recording
 
 import camdot
-from camdot.client.readers import read
-from camdot.simulations.datasets import load_suite
+from camdot.client.data.reading import read
+from camdot.simulations.datasets.suites import load_suite
 
 SURF, DINO, HEART = "Office-Caltech SURF", "Office-Caltech DINOv2", "Heart disease"
 # Sex, raised blood sugar, and angina on exercise.
@@ -69,7 +69,7 @@ def test_two_swapped_class_codes_are_flagged(suite, name):
     flagged = {
         s["site"]: {*s["swapped_classes"]} for s in result["sources"] if "swapped_classes" in s
     }
-    assert flagged == {"amazon": set(pair)}
+    assert flagged == {"amazon": set(map(str, pair))}
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def result():
 
 
 def test_the_command_writes_what_python_returns(folder, result):
-    predictions = pd.read_csv(folder / "out/predictions.csv", dtype={"label": str})
+    predictions = pd.read_csv(folder / "out/predictions.csv")
     assert list(predictions) == ["id", "label", "confidence"]
     assert predictions.id.tolist() == list(range(1, 301))
     assert predictions.label.tolist() == result.labels.tolist()
@@ -40,7 +40,7 @@ def test_the_command_writes_what_python_returns(folder, result):
 
 def test_result_json_scores_the_predictions_and_explains_itself(folder, result):
     written = json.loads((folder / "out/result.json").read_text())
-    assert written["accuracy"] == np.mean(result.labels == SITES["t"][1].astype(str))
+    assert written["accuracy"] == np.mean(result.labels == SITES["t"][1])
     assert 0.7 < written["source_only_accuracy"] < 1
     low, high = written["estimated_accuracy_interval"]
     assert 0 <= low < written["estimated_accuracy"] < high <= 1
@@ -60,7 +60,7 @@ def test_result_json_scores_the_predictions_and_explains_itself(folder, result):
 
 
 def test_confidence_is_calibrated(result):
-    right = result.labels == SITES["t"][1].astype(str)
+    right = result.labels == SITES["t"][1]
     sure = result.confidence > np.median(result.confidence)
     assert abs(result.confidence.mean() - right.mean()) < 0.1
     assert right[sure].mean() > right[~sure].mean()

@@ -8,8 +8,8 @@ from study.blobs import blobs, shuffled
 from study.recording import Recording, RecordingGrid
 
 import camdot
-from camdot.client import source
-from camdot.client.keyring import Keyring
+from camdot.client.privacy import uploads
+from camdot.client.privacy.keyring import Keyring
 
 CLASSES = np.array(["pilocytic", "ependymal", "meningeal"])
 
@@ -113,7 +113,7 @@ def test_the_targets_labels_change_no_message_and_no_prediction(relabel):
 
 
 def test_that_comparison_finds_labels_hidden_in_the_order_of_rows(monkeypatch):
-    monkeypatch.setattr(source, "_secret_order", lambda data, *_: np.argsort(data.labels))
+    monkeypatch.setattr(uploads, "_secret_order", lambda data, *_: np.argsort(data.labels))
     sites = blobs()
     assert readable(Recording(sites)) != readable(Recording({**sites, "t": shuffled(sites["t"])}))
 

@@ -7,8 +7,8 @@ from scipy import sparse
 from study.blobs import blobs, changed, setting, word_counts
 from study.recording import Recording
 
-from camdot.client import encoding, pca
-from camdot.client.readers import read
+from camdot.client.data.reading import read
+from camdot.client.features import encoding, pca
 
 VICTIM = 17
 

@@ -1,0 +1,1 @@
+"""Readers of bare matrices: NumPy, MATLAB and svmlight."""

@@ -1,0 +1,68 @@
+"""Whether a column holds numbers, categories or dates, and how its numbers are written."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from camdot.client.data.names import MOST_CODES, listed
+from camdot.client.data.tables import numerals
+from camdot.client.data.tables.cells import is_text, plain_numbers, sample_text
+
+_SAMPLE_CELLS = 1000
+_SURELY_POINT = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|0\.\d+)")
+_QUANTITY = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,8}")
+
+
+@dataclass(frozen=True)
+class ColumnKind:
+    name: Literal["number", "text", "date", "empty"]
+    # The decimal mark, where the column's own cells show it.
+    mark: str | None = None
+    # A cell such as 1,234, whose value depends on a mark that the column does not show.
+    ambiguous: str | None = None
+    doubt: str | None = None
+
+
+def find_kind(column: pa.Array) -> ColumnKind:
+    if pa.types.is_temporal(column.type):
+        return ColumnKind("date")
+    if not is_text(column):
+        return ColumnKind("number")
+    if plain_numbers(column) is not None and column.null_count < len(column):
+        # The first cells usually settle it, which matters in a wide table.
+        if any(_SURELY_POINT.fullmatch(cell or "") for cell in column[:8].to_pylist()):
+            return ColumnKind("number", ".")
+        if not pc.any(pc.match_substring(column, ".")).as_py():
+            return ColumnKind("number")
+    sample = sample_text(column, _SAMPLE_CELLS)
+    cells = [cell for cell in sample if not numerals.is_missing(cell)]
+    if not cells:
+        return ColumnKind("empty")
+    numbers = {cell for cell in set(cells) if numerals.is_number(cell)}
+    words = [cell for cell in cells if cell not in numbers]
+    if words and not _are_slips(words, numbers, len(cells)):
+        return _kind_of_words(words, len(numbers), len(cells))
+    if mark := numerals.decimal_mark(numbers):
+        return ColumnKind("number", mark)
+    return ColumnKind("number", ambiguous=next(filter(numerals.is_ambiguous, cells), None))
+
+
+def _are_slips(words: list[str], numbers: set[str], n_cells: int) -> bool:
+    """Whether a column's words are mistakes among measurements, to be reported one by one."""
+    measured = len(numbers) > MOST_CODES or any(re.search(r"[.,]\d*[1-9]", n) for n in numbers)
+    few_words = len(set(words)) <= MOST_CODES or 10 * len(words) < n_cells
+    return measured and few_words and 2 * len(words) < n_cells
+
+
+def _kind_of_words(words: list[str], n_numbers: int, n_cells: int) -> ColumnKind:
+    if 2 * sum(bool(numerals.DATE.fullmatch(word)) for word in words) > n_cells:
+        return ColumnKind("date")
+    examples = listed(list(dict.fromkeys(words))[:3])
+    if 2 * len(words) < n_cells or n_numbers > MOST_CODES:
+        return ColumnKind("text", doubt=f"mixes numbers with {examples}")
+    if len(set(words)) > MOST_CODES and all(map(_QUANTITY.fullmatch, words)):
+        return ColumnKind("text", doubt=f"has units or signs after its numbers, as in {examples}")
+    return ColumnKind("text")

@@ -1,0 +1,1 @@
+"""From columns to the shared space: profiles, matching, scaling and local PCA."""

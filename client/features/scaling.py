@@ -1,0 +1,178 @@
+"""How columns are scaled before PCA, decided by label-free rules on the sites' statistics."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from camdot.client.data.dataset import Matrix
+from camdot.client.features.statistics import MAX_DENSE_WIDTH, Statistics
+from camdot.common.protocol.faults import Fault, Refusal
+from camdot.common.protocol.limits import MIN_GROUP
+from camdot.common.protocol.records import Array, Record
+
+ScalingKind = Literal["counts", "uniform", "mixed"]
+# Fewer columns than this are taken to be separate measurements.
+_WIDE = 32
+# The space has a weight for each column and component, and must fit in a message.
+_MAX_COLUMNS = 20_000
+# A column with at most this many values is a yes/no or a category code.
+_MAX_CODES = 5
+# In standard deviations: beyond about this, values grow only logarithmically.
+_SOFT_LIMIT = 4.0
+
+
+class Scaling(Record):
+    kind: ScalingKind
+    # The arranged columns that vary at some site. The other arrays have one entry for each.
+    columns: Array
+    # Where positive, a value x becomes asinh(x / knee).
+    knee: Array
+    # What stands in for a missing value, after that compression.
+    fill: Array
+    scale: Array
+    # The number of values of a yes/no or category column, which the upload must hide; else 0.
+    levels: Array
+    # Sparse data is not centred, so that it stays sparse.
+    is_sparse: bool
+
+    def apply(self, arranged: Matrix) -> Matrix:
+        """Encode rows as float32, each by itself."""
+        if len(self.columns) < arranged.shape[1]:
+            arranged = arranged[:, self.columns]
+        if self.is_sparse:
+            encoded = sparse.csr_array(arranged, dtype=np.float64, copy=True)
+            encoded.data = self._scale(encoded.data, encoded.indices)
+            encoded = encoded.astype(np.float32)
+        else:
+            dense = arranged.toarray() if isinstance(arranged, sparse.csr_array) else arranged
+            encoded = self._scale(dense, slice(None))
+        return _unit_length(encoded) if self.kind == "counts" else encoded
+
+    def _scale(self, values: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
+        knee = self.knee[columns]
+        fill, scale = (array[columns].astype(values.dtype) for array in (self.fill, self.scale))
+        if self.kind == "counts":
+            values = np.copysign(np.sqrt(np.abs(values)), values)
+        elif knee.any():
+            values = np.where(knee > 0, np.arcsinh(values / np.where(knee > 0, knee, 1)), values)
+        if (missing := np.isnan(values)).any():
+            values = np.where(missing, fill, values)
+        values = (values if self.is_sparse or self.kind == "counts" else values - fill) * scale
+        if self.kind == "mixed":
+            values = _SOFT_LIMIT * np.arcsinh(values / _SOFT_LIMIT)
+        return np.clip(values, -1e15, 1e15, out=values).astype(np.float32, copy=False)
+
+
+def choose_scaling(sites: Sequence[Statistics]) -> Scaling:
+    """Medians over sites decide, so that one odd site cannot."""
+    columns = _varying_columns(sites)
+    sites = [site.select(columns) for site in sites]
+    kind = _kind(sites)
+    is_sparse = len(columns) > MAX_DENSE_WIDTH and _typical(sites, "nonzero").mean() < 0.5
+    knee = np.zeros(len(columns))
+    levels = np.max([site.levels for site in sites], axis=0)
+    discrete = levels <= (_MAX_CODES if kind == "mixed" else 2)
+    if kind == "counts":
+        fill = np.zeros(len(columns))
+        magnitude = np.mean([_share(s.magnitude) for s in sites if _holds_counts(s)], axis=0)
+        scale = 1 / np.sqrt(magnitude + 0.1 * magnitude.mean())
+        discrete &= discrete.mean() > 0.9
+    else:
+        means, deviations = _stack(sites, "mean"), _stack(sites, "deviation")
+        if kind == "mixed" and all(site.bins.shape[1] > 1 for site in sites):
+            bins = _stack(sites, "bins")
+            knee = np.where(discrete, 0, _knees(bins))
+            compressed = np.arcsinh(bins / np.where(knee > 0, knee, 1)[:, None])
+            means = np.where(knee > 0, compressed.mean(axis=2), means)
+            deviations = np.where(knee > 0, compressed.std(axis=2), deviations)
+        varies = np.where(deviations > 0, 1, np.nan)
+        fill = _median(means * varies)
+        distances = np.hypot(deviations, means - fill)
+        if kind == "uniform":
+            spread = np.full(len(columns), np.linalg.norm(_median(distances)))
+        else:
+            # Over all sites, so that a column that is odd at one of them does not dominate.
+            spread = np.sqrt(np.nanmean(distances**2, axis=0))
+        scale = 1 / np.where(spread > 0, spread, 1)
+    return Scaling(
+        kind=kind,
+        columns=columns,
+        knee=knee,
+        fill=fill,
+        scale=scale,
+        levels=np.where(discrete, levels, 0),
+        is_sparse=bool(is_sparse),
+    )
+
+
+def _unit_length(rows: Matrix) -> Matrix:
+    gains = 1 / np.maximum(np.sqrt((rows * rows).sum(axis=1)), np.float32(1e-12))
+    return sparse.diags_array(gains) @ rows
+
+
+def _varying_columns(sites: Sequence[Statistics]) -> np.ndarray:
+    weight = sum(site.nonzero * (site.deviation > 0) for site in sites)
+    columns = np.sort(
+        np.argsort(-weight, kind="stable")[: min(np.count_nonzero(weight), _MAX_COLUMNS)]
+    )
+    if not len(columns):
+        raise Refusal(
+            Fault.UNREADABLE,
+            f"no column that the sites share has {MIN_GROUP} rows that differ from the rest",
+        )
+    return columns
+
+
+def _holds_counts(site: Statistics) -> bool:
+    # Pixels are whole numbers too, but large ones.
+    are_small = site.magnitude.sum() < 5 * site.nonzero.sum()
+    return bool(are_small and site.is_count.mean() > 0.99 and site.nonzero.mean() < 0.35)
+
+
+def _kind(sites: Sequence[Statistics]) -> ScalingKind:
+    if len(sites[0].columns) < _WIDE:
+        return "mixed"
+    if np.mean([_holds_counts(site) for site in sites]) >= 0.5:
+        return "counts"
+    # How large a column's values are where they are not zero. Pixels and embeddings agree on it.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread = _median(_stack(sites, "deviation") / np.sqrt(_stack(sites, "nonzero")))
+    if not spread.any():
+        return "mixed"
+    low, middle, high = np.percentile(spread[spread > 0], [10, 50, 100])
+    return "uniform" if middle < 4 * low and high < 10 * middle else "mixed"
+
+
+def _knees(bins: np.ndarray) -> np.ndarray:
+    """Compress the columns whose values, over all sites, span a wide range of magnitudes."""
+    sizes = np.abs(np.moveaxis(bins, 0, 1).reshape(bins.shape[1], -1))
+    middle = _median(np.where(sizes > 0, sizes, np.nan).T)
+    largest = _median(np.abs(bins).max(axis=2))
+    one_signed = (_median(bins[:, :, 1]) * _median(bins[:, :, -2])) > 0
+    # Around zero, a low knee would tear a signed column in two.
+    return np.where(
+        one_signed, 0.1 * middle * (largest > 2 * middle), middle * (largest > 6 * middle)
+    )
+
+
+def _stack(sites: Sequence[Statistics], name: str) -> np.ndarray:
+    """(sites, columns, ...), with NaN where a site has no values."""
+    values = np.array([getattr(site, name) for site in sites], float)
+    values[np.array([site.present == 0 for site in sites])] = np.nan
+    return values
+
+
+def _typical(sites: Sequence[Statistics], name: str) -> np.ndarray:
+    return _median(_stack(sites, name))
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return np.nan_to_num(np.nanmedian(values, axis=0))
+
+
+def _share(values: np.ndarray) -> np.ndarray:
+    return values / max(values.sum(), 1e-30)

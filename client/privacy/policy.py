@@ -1,0 +1,81 @@
+"""A site's own rules for what it takes part in. Nothing that the server sends changes them."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, StrictInt, ValidationError
+
+from camdot.common.errors import SettingsError
+from camdot.common.protocol.records import Record
+
+POLICY_FILE = "policy.toml"
+
+
+class Policy(Record):
+    roles: tuple[Literal["source", "target"], ...] = Field(
+        ("source", "target"),
+        description="What this site may be in a study.",
+        examples=[["source"]],
+    )
+    targets: tuple[str, ...] | None = Field(
+        None,
+        description="The sites that it serves as a source. By default, all on the roster.",
+        examples=[["A", "B"]],
+    )
+    least_rows: StrictInt = Field(
+        1, ge=1, description="With fewer rows than this, it takes no part.", examples=[100]
+    )
+    least_class_size: StrictInt = Field(
+        1,
+        ge=1,
+        description="As a source, it holds back every class with fewer rows than this.",
+        examples=[10],
+    )
+    most_components: StrictInt | None = Field(
+        None,
+        ge=1,
+        description="Its summary and its rows leave with at most this many components.",
+        examples=[32],
+    )
+    means_of: StrictInt = Field(
+        1,
+        ge=1,
+        description="Rows leave only as means of at least this many similar rows of one class.",
+        examples=[5],
+    )
+
+    @classmethod
+    def read(cls, kit: Path) -> Self:
+        path = kit / POLICY_FILE
+        try:
+            return cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        except FileNotFoundError:
+            raise SettingsError(f"{path} is missing. An empty file means the defaults.") from None
+        except ValidationError as error:
+            fault = error.errors()[0]
+            rule = str(fault["loc"][0])
+            advice = f"The rules are {', '.join(cls.model_fields)}."
+            if rule in cls.model_fields:
+                advice = f"Write it as in: {_example(rule)}"
+            raise SettingsError(f"{path}: {rule}: {fault['msg']}. {advice}") from None
+        except ValueError as error:
+            raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from None
+
+    def serves(self, target: str) -> bool:
+        return "source" in self.roles and (self.targets is None or target in self.targets)
+
+
+def policy_template() -> str:
+    """A policy file with an example of every rule, switched off."""
+    rules = [
+        f"# {field.description}\n# {_example(name)}\n"
+        for name, field in Policy.model_fields.items()
+    ]
+    heading = "# This site's rules. To use one, remove its '#', and restart `camdot client`.\n"
+    return "\n".join([heading, *rules])
+
+
+def _example(rule: str) -> str:
+    return f"{rule} = {json.dumps((Policy.model_fields[rule].examples or [])[0])}"

@@ -1,0 +1,1 @@
+"""What the target gets: the model, its predictions and the report."""

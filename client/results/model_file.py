@@ -1,0 +1,34 @@
+"""The wrapping of `model.camdot`: one line with a version and a checksum, then a record."""
+
+import hashlib
+import re
+from typing import BinaryIO
+
+from camdot.common.errors import FormatError
+
+# Version 1 lacks fields of version 2, whose defaults give the answers that it gave.
+VERSION = 2
+MAX_BYTES = 2**30
+_HEADER = re.compile(rb"camdot-model (\d{1,6}) ([0-9a-f]{64})\n")
+
+
+def pack(record: bytes) -> bytes:
+    return f"camdot-model {VERSION} {hashlib.sha256(record).hexdigest()}\n".encode() + record
+
+
+def unpack(file: BinaryIO) -> bytes:
+    header = _HEADER.fullmatch(file.readline(100))
+    if header is None:
+        raise FormatError("it is damaged, or is not a CAMDOT model")
+    if not 1 <= (version := int(header[1])) <= VERSION:
+        raise FormatError(
+            f"it has format {version}, and this release reads 1 to {VERSION}; upgrade"
+        )
+    start = file.tell()
+    if file.seek(0, 2) > MAX_BYTES:
+        raise FormatError(f"it is larger than any model ({MAX_BYTES:,} bytes)")
+    file.seek(start)
+    record = file.read()
+    if hashlib.sha256(record).hexdigest() != header[2].decode():
+        raise FormatError("it is damaged or cut short; its checksum does not match")
+    return record

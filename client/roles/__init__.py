@@ -1,0 +1,1 @@
+"""What a site does in a study, as a source and as the target."""

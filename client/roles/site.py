@@ -1,0 +1,102 @@
+"""A site: it answers the server's requests from data that never leaves it."""
+
+import logging
+import secrets
+from collections.abc import Callable
+
+from camdot.client.data.dataset import Dataset
+from camdot.client.privacy.keyring import Keyring
+from camdot.client.privacy.policy import Policy
+from camdot.client.privacy.release import Departure, Draft, Release
+from camdot.client.privacy.uploads import offered_rows
+from camdot.client.roles.source import SourceRole
+from camdot.client.roles.target import Submission, TargetRole
+from camdot.common.errors import CamdotError, StudyError
+from camdot.common.protocol import messages
+from camdot.common.protocol.faults import Fault, Refusal, fault_of
+from camdot.common.protocol.limits import MAX_PENDING
+from camdot.common.protocol.messages import Study
+from camdot.common.protocol.records import Record
+from camdot.common.settings import StudySettings
+from camdot.common.threads import one_blas_thread
+
+logger = logging.getLogger("camdot")
+
+
+def log_error(site: str, error: Exception) -> None:
+    logger.error("site %r: %s", site, error, exc_info=not isinstance(error, CamdotError))
+
+
+class Site:
+    """`on_error` hears, with the name of the site at fault, what the server is not told."""
+
+    def __init__(
+        self,
+        keyring: Keyring,
+        read_data: Callable[[], Dataset],
+        on_error: Callable[[str, Exception], None] = log_error,
+        policy: Policy | None = None,
+        on_departure: Callable[[Departure], None] = lambda _: None,
+    ) -> None:
+        self.name = keyring.name
+        self.release = Release(keyring, policy or Policy(), on_departure)
+        self._read_data = read_data
+        self._on_error = on_error
+        self._submissions: dict[str, Submission] = {}
+
+    def submit(
+        self,
+        settings: StudySettings,
+        normal: Dataset | None = None,
+        study_id: str | None = None,
+        wait_for: int = 0,
+    ) -> Submission:
+        """Ask for a study with this site as its target. The server collects it by polling."""
+        study_id = study_id or secrets.token_hex(16)
+        study = Study(id=study_id, target=self.name, settings=settings, wait_for=wait_for)
+        self.release.request(study)
+        self._submissions[study.id] = submission = Submission(study, normal)
+        return submission
+
+    def withdraw(self, study_id: str) -> None:
+        self._submissions.pop(study_id, None)
+
+    @one_blas_thread()
+    def handle(self, request: Record) -> Record:
+        """Reply to a request. An error goes back as a code, because its text may quote data."""
+        keyring = self.release.keyring
+        if not isinstance(request, messages.StudyRequest):
+            waiting = [s.study for s in list(self._submissions.values()) if not s.result.done()]
+            return messages.Pending(studies=tuple(map(keyring.sign, waiting[:MAX_PENDING])))
+        study = request.study
+        try:
+            keyring.verify(request.signed)
+            self.release.check_role(study)
+            return self.release.send(study, self._draft(request))
+        except Exception as error:
+            self._on_error(self.name, error)
+            if submission := self._waiting(study):
+                submission.result.set_exception(error)
+            return self.release.send(study, Draft(messages.Failure, fault=fault_of(error)))
+
+    def _draft(self, request: messages.StudyRequest) -> Draft:
+        study, keyring, policy = request.study, self.release.keyring, self.release.policy
+        if study.target != self.name:
+            dataset = offered_rows(self._read_data(), policy, as_source=True)
+            return SourceRole(study, dataset, keyring, policy).answer(request)
+        submission = self._waiting(study)
+        if submission and not isinstance(request, messages.Abort):
+            dataset = offered_rows(self._read_data(), policy, as_source=False)
+            role = TargetRole(study, dataset, keyring, policy, submission, self._on_error)
+            return role.answer(request)
+        if not isinstance(request, messages.Deliver | messages.Abort):
+            raise Refusal(Fault.WITHDRAWN, "the server went on with a study that is not wanted")
+        if submission and isinstance(request, messages.Abort):
+            submission.result.set_exception(StudyError(request.reason))
+        return Draft(messages.Done)
+
+    def _waiting(self, study: Study) -> Submission | None:
+        submission = self._submissions.get(study.id)
+        if submission and submission.study == study and not submission.result.done():
+            return submission
+        return None

@@ -1,0 +1,136 @@
+"""The target's part in a study: it agrees the encoding and the space, and takes the model."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from camdot.client.data.dataset import Dataset
+from camdot.client.features.differences import find_differences
+from camdot.client.features.encoding import Encoding
+from camdot.client.features.matching import agree_schema, arranged_statistics, check_match
+from camdot.client.features.pca import Summary
+from camdot.client.features.profile import describe, sample_rows
+from camdot.client.features.scaling import choose_scaling
+from camdot.client.features.space import Space, component_count, merge_summaries
+from camdot.client.privacy.release import Draft
+from camdot.client.privacy.sealed import Notes, Offer, Terms
+from camdot.client.results.finishing import finish
+from camdot.client.results.study_result import StudyResult
+from camdot.client.roles.role import R, Role
+from camdot.common.errors import CamdotError
+from camdot.common.protocol import messages
+from camdot.common.protocol.faults import Fault, Refusal, fault_of
+from camdot.common.protocol.limits import MAX_SHARD_BYTES
+
+_FEWEST_SUMMARY_COMPONENTS = 8
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A study that this site has asked for."""
+
+    study: messages.Study
+    normal: Dataset | None
+    result: Future[StudyResult] = field(default_factory=Future)
+
+
+@dataclass(frozen=True)
+class TargetRole(Role):
+    submission: Submission
+    on_error: Callable[[str, Exception], None]
+
+    def answer(self, request: messages.StudyRequest) -> Draft:
+        match request:
+            case messages.AgreeEncoding():
+                return self._agree_encoding(request)
+            case messages.AgreeSpace():
+                return self._agree_space(request)
+            case messages.Upload():
+                return self.upload(request)
+            case messages.Deliver():
+                agreed = (
+                    self.from_target(request.space, Space),
+                    self.from_target(request.notes, Notes),
+                )
+                result = finish(
+                    self.study, self.dataset, self.submission.normal, *agreed, request.outcome
+                )
+                self.submission.result.set_result(result)
+                return Draft(messages.Done)
+        raise Refusal(Fault.UNTRUSTED, "the server asked the target for a source's part")
+
+    def _agree_encoding(self, request: messages.AgreeEncoding) -> Draft:
+        name, own = self.study.target, describe(self.dataset, as_source=False)
+        offers, refused = self._from_sources(
+            request.profiles, Offer, lambda offer: check_match(offer.profile, own)
+        )
+        sources = {site: offer.profile for site, offer in offers.items()}
+        schema = agree_schema(own, sources)
+        warnings = find_differences(schema, name, {name: own, **sources})
+        scaling = choose_scaling([arranged_statistics(schema, p) for p in (own, *sources.values())])
+        width = len(scaling.columns)
+        # Half-precision components, and room for each summary's mean and variances.
+        affordable = int(0.9 * MAX_SHARD_BYTES) // (2 * width * len(sources)) - 4
+        components = min(component_count(width), max(affordable, _FEWEST_SUMMARY_COMPONENTS))
+        limits = {site: offer.most_components for site, offer in offers.items()}
+        limits[name] = self.policy.most_components
+        most, site = min(((n, site) for site, n in limits.items() if n), default=(None, ""))
+        if most is not None and most < component_count(width):
+            warnings.append(f"the policy of site {site!r} limits the study to {most} components")
+        encoding = Encoding(columns=schema, scaling=scaling, summary_components=components)
+        return Draft(
+            messages.EncodingAgreed,
+            encoding=Terms(encoding=encoding, most_components=most),
+            notes=Notes(warnings=tuple(warnings), refused={s: str(e) for s, e in refused.items()}),
+            n_classes=len(schema.classes),
+            refused={site: fault_of(error) for site, error in refused.items()},
+        )
+
+    def _agree_space(self, request: messages.AgreeSpace) -> Draft:
+        terms = self.from_target(request.encoding, Terms)
+        encoding, own = terms.encoding, self.summary(terms.encoding)
+
+        def check(summary: Summary) -> None:
+            if summary.mean.shape != own.mean.shape:
+                raise Refusal(Fault.MALFORMED, "its summary does not have the agreed columns")
+
+        summaries, refused = self._from_sources(request.summaries, Summary, check)
+        if not own.variances.any():
+            rows = encoding.encode(self.dataset, sample_rows(self.dataset))
+            if not (rows.max(axis=0) - rows.min(axis=0)).max():
+                raise Refusal(
+                    Fault.UNREADABLE,
+                    "its rows are all alike, or empty, in the columns that it shares with the "
+                    "sources, so nothing tells them apart",
+                )
+        space = merge_summaries(encoding, [own, *summaries.values()])
+        if not space.basis.any():
+            raise Refusal(
+                Fault.UNREADABLE,
+                "the sites share only a few yes/no or category columns, and any upload would give "
+                "them away; add more columns",
+            )
+        basis = space.basis[:, : terms.most_components]
+        return Draft(
+            messages.SpaceAgreed,
+            space=space.model_copy(update={"basis": basis}),
+            n_components=basis.shape[1],
+            refused={site: fault_of(error) for site, error in refused.items()},
+        )
+
+    def _from_sources(
+        self, blobs: Mapping[str, bytes], record_type: type[R], check: Callable[[R], None]
+    ) -> tuple[dict[str, R], dict[str, CamdotError]]:
+        records, refused = {}, {}
+        for name in sorted(blobs):
+            try:
+                record = self.keyring.unseal(blobs[name], record_type, self.study, name)
+                check(record)
+                records[name] = record
+            except CamdotError as error:
+                self.on_error(name, error)
+                refused[name] = error
+        if not records:
+            causes = "; ".join(f"site {name!r}: {error}" for name, error in refused.items())
+            raise Refusal(Fault.MISMATCH, f"no source can be used: {causes}")
+        return records, refused

@@ -1,0 +1,1 @@
+"""What is trained in one place and applied in another."""

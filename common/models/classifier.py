@@ -1,0 +1,45 @@
+"""A trained classifier for rows of the shared space, as it travels and is stored."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from camdot.common.errors import FormatError
+from camdot.common.models.alignment import Alignment
+from camdot.common.models.network import SCNN
+from camdot.common.models.training import in_blocks
+from camdot.common.protocol.records import Array, Record
+
+
+class Classifier(Record):
+    """The S-CNN network or, with only the `softmax` weights, a linear softmax."""
+
+    alignment: Alignment | None
+    weights: dict[str, Array]
+    # Calibrates the confidences.
+    temperature: float = 1.0
+
+    def align(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.alignment is None else self.alignment.apply(rows)
+
+    def logits(self, rows: np.ndarray) -> np.ndarray:
+        try:
+            aligned = self.align(rows)
+            if len(self.weights) == 2:
+                weight = self.weights["softmax.weight"].astype(np.float64)
+                return aligned @ weight.T + self.weights["softmax.bias"]
+            return in_blocks(self._network, torch.from_numpy(aligned)).numpy().astype(np.float64)
+        except (LookupError, RuntimeError, ValueError) as error:
+            raise FormatError("the classifier's weights are damaged") from error
+
+    def probabilities(self, rows: np.ndarray) -> np.ndarray:
+        return softmax(self.logits(rows) / self.temperature, axis=1)
+
+    @cached_property
+    def _network(self) -> SCNN:
+        n_classes, width = self.weights["softmax.weight"].shape
+        network = SCNN(width, n_classes)
+        network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
+        return network.eval()

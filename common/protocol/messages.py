@@ -1,0 +1,160 @@
+"""The protocol: what the server asks of a site, and the site's replies.
+
+A request carries all that is needed to answer it, so it is safe to repeat, also to a site that
+has restarted. `Blob` fields are sealed: the server passes them on and cannot read them.
+"""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from camdot.common.deployment.board import Board, StudyId
+from camdot.common.protocol.faults import Fault
+from camdot.common.protocol.limits import MAX_CLASSES, MAX_COMPONENTS, MAX_PENDING, MIN_ROWS
+from camdot.common.protocol.outcome import Outcome
+from camdot.common.protocol.records import Array, Blob, Record
+from camdot.common.settings import StudySettings
+
+
+class Study(Record):
+    id: StudyId
+    target: str
+    settings: StudySettings
+    # A real server holds the study back until this many sources are online.
+    wait_for: int = Field(0, ge=0, le=100_000)
+
+
+class SignedStudy(Record):
+    study: Study
+    # Seconds since 1970. The target signs afresh at each poll, so an old signature is a replay.
+    signed_at: int
+    signature: Blob
+
+
+class Poll(Record):
+    """Asks a site for the studies that it wants, as their target, and brings it the news."""
+
+    board: Board = Board()
+
+
+class Pending(Record):
+    studies: tuple[SignedStudy, ...] = Field(max_length=MAX_PENDING)
+
+    def of(self, sender: str) -> list[SignedStudy]:
+        """A site can ask only for itself."""
+        return [signed for signed in self.studies if signed.study.target == sender]
+
+
+class StudyRequest(Record):
+    signed: SignedStudy
+
+    @property
+    def study(self) -> Study:
+        return self.signed.study
+
+
+class Describe(StudyRequest):
+    """Asks a site for its column statistics."""
+
+
+class Described(Record):
+    profile: Blob
+
+
+class AgreeEncoding(StudyRequest):
+    """Asks the target how all sites are to encode and scale their columns."""
+
+    profiles: dict[str, Blob]
+
+
+class EncodingAgreed(Record):
+    encoding: Blob
+    notes: Blob
+    n_classes: int = Field(ge=2, le=MAX_CLASSES)
+    refused: dict[str, Fault]
+
+
+class Summarise(StudyRequest):
+    """Asks a source for the result of its local PCA."""
+
+    encoding: Blob
+
+
+class Summarised(Record):
+    summary: Blob
+
+
+class AgreeSpace(StudyRequest):
+    """Asks the target to merge the summaries into the shared space."""
+
+    encoding: Blob
+    summaries: dict[str, Blob]
+
+
+class SpaceAgreed(Record):
+    space: Blob
+    n_components: int = Field(ge=1, le=MAX_COMPONENTS)
+    refused: dict[str, Fault]
+
+
+class Upload(StudyRequest):
+    """Asks a site for a stretch of its reduced rows, in its secret order."""
+
+    space: Blob
+    start: int = Field(ge=0)
+    stop: int = Field(ge=1)
+
+
+class Shard(Record):
+    rows: Array
+    # None from the target.
+    classes: Array | None
+    # All the rows that the site offers, of which this is a stretch.
+    n_rows: int = Field(ge=MIN_ROWS)
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.rows.ndim != 2 or self.rows.dtype != np.float16:
+            raise ValueError("rows must be a float16 matrix")
+        if self.classes is not None and (
+            self.classes.shape != self.rows.shape[:1] or self.classes.dtype != np.uint16
+        ):
+            raise ValueError("classes must hold one uint16 a row")
+        return self
+
+
+class Deliver(StudyRequest):
+    """Gives the target its model."""
+
+    space: Blob
+    notes: Blob
+    outcome: Outcome
+
+
+class Abort(StudyRequest):
+    """Tells the target why its study failed."""
+
+    reason: str
+
+
+class Done(Record):
+    pass
+
+
+class Failure(Record):
+    """Takes the place of any reply."""
+
+    fault: Fault
+
+
+REQUESTS: tuple[type[Record], ...] = (
+    Poll,
+    Describe,
+    AgreeEncoding,
+    Summarise,
+    AgreeSpace,
+    Upload,
+    Deliver,
+    Abort,
+)

@@ -1,0 +1,95 @@
+"""What the server tells the target at the end of a study."""
+
+from enum import StrEnum, auto
+from typing import Literal
+
+from pydantic import Field
+
+from camdot.common.heads.stored import OpenSetHead
+from camdot.common.models.classifier import Classifier
+from camdot.common.protocol.faults import Fault
+from camdot.common.protocol.picture import Picture
+from camdot.common.protocol.records import Record
+
+Flaw = Literal["chance_labels", "unrelated_labels", "swapped_codes"]
+Topic = Literal["classifier", "components", "alignment", "class_shares", "self_training", "model"]
+Reason = Literal[
+    "held_out_sources",
+    "held_out_rows",
+    "no_alternative",
+    "untested",
+    "remote_target",
+    "near_target",
+]
+
+
+class Centring(StrEnum):
+    NONE = auto()
+    SHARE_AWARE = auto()
+    FULL = auto()
+
+
+class Shares(StrEnum):
+    EQUAL = auto()
+    LIKE_SOURCES = auto()
+    ESTIMATED = auto()
+
+
+class RankedSource(Record):
+    site: str
+    mutual_information: float
+    # That as a share of the best source's, and the least share that the study asked for.
+    relevance: float
+    least_relevance: float
+    # Why it is dropped, or would be if any other source were sound.
+    objection: Flaw | Literal["too_many", "irrelevant"] | None
+    # 0 unless it is selected.
+    weight: float
+    rows: int = 0
+    # Two class numbers that this source seems to have exchanged.
+    swapped: tuple[int, int] | None
+
+    @property
+    def selected(self) -> bool:
+        return self.weight > 0
+
+
+class Choice(Record):
+    """Something that the server decided by itself. The target puts it into words."""
+
+    topic: Topic
+    value: str
+    reason: Reason
+    # Each option's score on the stand-ins, or the one figure that decided.
+    scores: dict[str, float] = Field(default_factory=dict)
+    figure: float = 0.0
+
+
+class Estimate(Record):
+    accuracy: float
+    low: float
+    high: float
+
+
+class Stage(Record):
+    name: str
+    seconds: float
+    bytes_to_sites: int
+    bytes_from_sites: int
+
+
+class Outcome(Record):
+    classifier: Classifier
+    source_only: Classifier
+    open_set: OpenSetHead | None = None
+    sources: tuple[RankedSource, ...]
+    # False when no source says more about the target than chance does.
+    any_source_fits: bool
+    left_out: dict[str, Fault]
+    choices: tuple[Choice, ...]
+    estimate: Estimate
+    picture: Picture
+    device: str
+    stages: tuple[Stage, ...]
+    # Site, then stage: the bytes that left it.
+    traffic: dict[str, dict[str, int]]

@@ -1,0 +1,1 @@
+"""Ranking the sources by mutual information, checking their labels, and selecting."""

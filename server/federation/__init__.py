@@ -1,0 +1,1 @@
+"""The server's exchanges with the sites, and its queue of studies."""

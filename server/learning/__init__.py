@@ -1,0 +1,1 @@
+"""Training for the target. `learner.py` lists the steps."""

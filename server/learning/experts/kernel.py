@@ -1,0 +1,83 @@
+"""Ridge regression with a Gaussian kernel: it follows curved classes and near neighbours."""
+
+import numpy as np
+from scipy import linalg
+
+from camdot.common.models.alignment import height
+from camdot.server.learning.experts.base import ABSENT, Geometry, Logits, TrainingSet
+from camdot.server.learning.margins import ANY_GAIN, LARGE_GAIN, Margin
+from camdot.server.rows import Labelled, class_shares, one_hot
+
+# The kernel is exp(-_SHARPNESS * distance²), for rows of unit mean square length.
+_SHARPNESS = 1.4
+_RIDGE = 0.15
+# Regression on 0-or-1 labels gives scores about this many times smaller than logits.
+_SCORE_TO_LOGIT = 10.0
+_LINEAR_VOTE = 0.25
+# Below this, neighbours share a class too seldom for a kernel to gain from them.
+_LEAST_PURITY = 0.35
+# From this purity, in fewer components than this, classes are dense enough for a narrow kernel.
+_HIGH_PURITY, _FEW_COMPONENTS = 0.6, 16
+
+
+class KernelAndLinear:
+    name, is_local, narrowing = "kernel_and_linear", True, 1.0
+
+    def fit(self, training: TrainingSet) -> Logits:
+        by_kernel = _fit_ridge(training.sample, training.n_classes, self.narrowing)
+        known = np.unique(training.sample.classes)
+
+        def logits(rows: np.ndarray) -> np.ndarray:
+            kernel, linear = by_kernel(rows), training.linear(rows)
+            sizes = [np.abs(scores[:, known]).mean() + 1e-6 for scores in (kernel, linear)]
+            linear = linear * np.float32(sizes[0] / sizes[1])
+            kernel[:, known] += _LINEAR_VOTE * (linear - kernel)[:, known]
+            return kernel
+
+        return logits
+
+    def suits(self, geometry: Geometry) -> bool:
+        return geometry.purity >= _LEAST_PURITY
+
+    def margin(self, geometry: Geometry) -> Margin:
+        return LARGE_GAIN
+
+
+class NarrowKernel:
+    name, is_local, narrowing = "narrow_kernel", True, 4.0
+
+    def fit(self, training: TrainingSet) -> Logits:
+        return _fit_ridge(training.sample, training.n_classes, self.narrowing)
+
+    def suits(self, geometry: Geometry) -> bool:
+        return False
+
+    def margin(self, geometry: Geometry) -> Margin:
+        is_dense = geometry.components < _FEW_COMPONENTS and geometry.purity >= _HIGH_PURITY
+        return ANY_GAIN if is_dense else LARGE_GAIN
+
+
+def _fit_ridge(source: Labelled, n_classes: int, narrowing: float) -> Logits:
+    shares = class_shares(source.classes, n_classes)
+    present = shares > 0
+    gram = gaussian_kernel(source.rows, source.rows, narrowing)
+    # A rare class is fitted more closely, so that a common one does not swamp it.
+    gram[np.diag_indices_from(gram)] += _RIDGE * shares[source.classes] * present.sum()
+    wanted = one_hot(source.classes, n_classes) - np.float32(1 / present.sum())
+    factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    weights = _SCORE_TO_LOGIT * linalg.cho_solve(factor, wanted, check_finite=False)
+
+    def logits(rows: np.ndarray) -> np.ndarray:
+        blocks = np.array_split(rows, 1 + len(rows) // 2000)
+        scores = [gaussian_kernel(block, source.rows, narrowing) @ weights for block in blocks]
+        return np.where(present, np.concatenate(scores), ABSENT)
+
+    return logits
+
+
+def gaussian_kernel(rows: np.ndarray, others: np.ndarray, narrowing: float) -> np.ndarray:
+    # Alignment shrank distances by the sphere's radius.
+    factor = np.float32(2 * _SHARPNESS * narrowing * (1 + height(rows.shape[1] - 1) ** 2))
+    values = (rows * factor) @ others.T
+    values -= factor
+    return np.exp(values, out=values)

@@ -1,0 +1,130 @@
+"""Adapting to the target, step by step."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from camdot.common.models.classifier import Classifier
+from camdot.common.protocol.outcome import Estimate
+from camdot.server.learning import choosing
+from camdot.server.learning.estimation import Classified, estimate_accuracy, temperature_for
+from camdot.server.learning.margins import HUGE_GAIN, LARGE_GAIN, Margin
+from camdot.server.learning.scnn import train_scnn
+from camdot.server.learning.self_training import neighbour_trust, self_train
+from camdot.server.learning.sites_model import SitesModel
+from camdot.server.learning.softmax import fit_softmax
+from camdot.server.learning.state import Learning
+from camdot.server.learning.teacher import Teacher
+from camdot.server.rows import pool, sample
+
+_TRAINING_ROWS = 200_000
+_KERNEL_ROWS = 2_400
+_FIT_SITES = 10
+_LEAST_OWN_VOTE = 0.05
+
+
+def sample_sources(state: Learning) -> None:
+    state.sources = sample(state.sources, _TRAINING_ROWS, state.weights)
+
+
+def pseudo_label(state: Learning) -> None:
+    recipe, stand_ins = state.recipe, state.stand_ins
+    teacher = Teacher(state.sources, state.weights, state.n_classes, recipe, _KERNEL_ROWS)
+    labelling = teacher.label(state.target, recipe)
+    logits = teacher.with_shares(labelling, recipe.shares, stand_ins.temperature(recipe))
+    state.aligned_sources, state.alignment = teacher.sources, labelling.alignment
+    state.own = Classified(labelling.aligned, logits, logits)
+    state.held = [
+        Classified(member.labelling(recipe).aligned, part, part)
+        for member, part in zip(stand_ins.members, stand_ins.logits(recipe), strict=True)
+    ]
+
+
+def revise_pseudo_labels(state: Learning) -> None:
+    trust = neighbour_trust(state.geometry.purity, _estimate(state).accuracy)
+
+    def revised(site: Classified) -> Classified:
+        narrowing = state.recipe.expert.narrowing
+        return site._replace(final=self_train(site.rows, site.first, trust, narrowing))
+
+    held = list(map(revised, state.held))
+    options = {"with_neighbours": _finals(held), "none": _finals(state.held)}
+    if state.choose("self_training", options, {"none": _margin_to_give_up(state)}) != "none":
+        state.held, state.own = held, revised(state.own)
+
+
+def fit_classifier(state: Learning) -> None:
+    """The S-CNN, unless the stand-ins do clearly better with no adaptation at all."""
+    plain = [
+        fit_softmax(pool(m.known), state.n_classes, state.source_only.penalty).logits(m.held.rows)
+        for m in state.stand_ins.members
+    ]
+    options = {"adapted": _finals(state.held), "source_only": plain}
+    if state.choose("model", options, {"source_only": _margin_to_give_up(state)}) != "adapted":
+        state.classifier, state.aligned_sources = state.source_only.classifier, state.sources
+        state.own = state.own._replace(final=state.classifier.logits(state.target))
+        state.held = [s._replace(final=part) for s, part in zip(state.held, plain, strict=True)]
+        return
+    training = pool(state.aligned_sources)
+    weights = train_scnn(
+        training,
+        state.own.rows,
+        state.own.final,
+        # The network also learns from source rows for which the kernel had no room.
+        own_vote=max(_LEAST_OWN_VOTE, 1 - (_KERNEL_ROWS / len(training.rows)) ** 0.5),
+        convolutional=state.convolutional,
+        seed=state.seed,
+        device=state.device,
+    )
+    state.classifier = Classifier(alignment=state.alignment, weights=weights)
+
+
+def estimate(state: Learning) -> None:
+    sites = SitesModel(sample(state.sources[:_FIT_SITES], _KERNEL_ROWS), state.n_classes)
+    state.estimate, state.target_fits = _estimate(state), sites.has_class_structure(state.target)
+    if not state.target_fits:
+        chance = 1 / state.n_classes
+        state.estimate = Estimate(accuracy=chance, low=0, high=max(state.estimate.high, chance))
+
+
+def calibrate(state: Learning) -> None:
+    temperature = temperature_for(state.classifier.logits(state.target), state.estimate.accuracy)
+    state.classifier = state.classifier.model_copy(update={"temperature": temperature})
+
+
+STEPS = (
+    sample_sources,
+    choosing.hold_out_stand_ins,
+    choosing.locate_target,
+    choosing.choose_expert,
+    choosing.choose_components,
+    choosing.choose_alignment,
+    choosing.choose_class_shares,
+    pseudo_label,
+    revise_pseudo_labels,
+    fit_classifier,
+    estimate,
+    calibrate,
+)
+
+
+def learn(state: Learning, steps: Sequence[Callable[[Learning], None]] = STEPS) -> Learning:
+    for step in steps:
+        step(state)
+    return state
+
+
+def _margin_to_give_up(state: Learning) -> Margin:
+    is_unlike_stand_ins = state.geometry.target_is_near or state.is_remote or state.is_shifted
+    return HUGE_GAIN if is_unlike_stand_ins else LARGE_GAIN
+
+
+def _estimate(state: Learning) -> Estimate:
+    by_sites = state.stand_ins.are_other_sites
+    return estimate_accuracy(
+        state.held, state.stand_ins.classes, state.own, are_other_sites=by_sites
+    )
+
+
+def _finals(sites: Sequence[Classified]) -> list[np.ndarray]:
+    return [site.final for site in sites]

@@ -1,0 +1,96 @@
+"""The S-CNN loop: pseudo-label the target, train on source and target batches, and repeat."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from camdot.common.models.adam import Adam
+from camdot.common.models.alignment import height
+from camdot.common.models.layers import initialise
+from camdot.common.models.network import SCNN
+from camdot.common.progress import progress
+from camdot.server.rows import Labelled, one_hot
+
+_ROUNDS = 4
+_BATCH_ROWS = (128, 1024)
+_STEPS = (120, 1500)
+_EPOCHS = 4
+# A few inputs need many bends, which take longer to learn.
+_NARROW_WIDTH, _NARROW_STEPS = 8, 360
+_WARM_UP_STEPS = 10
+_LEARNING_RATE = 0.02
+_WEIGHT_DECAY = 0.05
+_SMOOTHING = 0.02
+# Adam's steps suit inputs of about this length.
+_INPUT_LENGTH = 3.5
+_INPUT_LAYERS = ("softmax.weight", "lift.weight")
+
+
+def train_scnn(
+    source: Labelled,
+    target: np.ndarray,
+    teacher_logits: np.ndarray,
+    *,
+    own_vote: float,
+    convolutional: bool,
+    seed: int,
+    device: torch.device,
+) -> dict[str, np.ndarray]:
+    """Return the weights for a `Classifier` of aligned rows.
+
+    The target's first pseudo-labels come from `teacher_logits`. After each round the network's
+    softmax gives new ones, with the share `own_vote` of the say. Without `convolutional`, only
+    the linear softmax is trained.
+    """
+    (n_source, width), n_classes = source.rows.shape, teacher_logits.shape[1]
+    generator = torch.Generator().manual_seed(seed)
+    scnn = SCNN(width, n_classes)
+    initialise(scnn, generator, device)
+    network = scnn if convolutional else scnn.softmax
+
+    gain = _INPUT_LENGTH * (1 + height(width - 1) ** 2) ** 0.5
+    rows = torch.from_numpy(np.concatenate([source.rows, target])).to(device) * gain
+    teacher = torch.from_numpy(teacher_logits).to(device, torch.float32)
+    wanted = torch.cat(
+        [torch.from_numpy(one_hot(source.classes, n_classes)).to(device), teacher.softmax(1)]
+    )
+    batches = _batches(n_source, len(target), width, generator).to(device)
+    steps = len(batches)
+    relabel_at = {steps * turn // _ROUNDS for turn in range(1, _ROUNDS)}
+
+    optimiser = Adam(network.parameters(), weight_decay=_WEIGHT_DECAY, decoupled=True, beta2=0.95)
+    with torch.enable_grad():
+        for step in progress(range(steps), "Train"):
+            if step in relabel_at:
+                with torch.no_grad():
+                    own = network(rows[n_source:])
+                    wanted[n_source:] = ((1 - own_vote) * teacher + 2 * own_vote * own).softmax(1)
+            pace = min((step + 1) / _WARM_UP_STEPS, 1.5 * (1 - step / steps), 1)
+            batch = batches[step]
+            losses = nn.functional.cross_entropy(
+                network(rows[batch]), wanted[batch], label_smoothing=_SMOOTHING, reduction="none"
+            )
+            on_source, on_target = losses.view(2, -1).mean(dim=1)
+            # Pseudo-labels count for more as they improve.
+            optimiser.step(on_source + min(1, 2 * step / steps) * on_target, _LEARNING_RATE * pace)
+    return {
+        name: (weight * gain if name in _INPUT_LAYERS else weight).cpu().numpy()
+        for name, weight in scnn.state_dict().items()
+        if convolutional or name.startswith("softmax.")
+    }
+
+
+def _batches(n_source: int, n_target: int, width: int, generator: torch.Generator) -> torch.Tensor:
+    """Row numbers for every step: source rows, then as many target rows."""
+    size = int(np.clip(n_source // 200, *_BATCH_ROWS))
+    steps = int(np.clip(_EPOCHS * max(n_source, 2 * n_target) / size, *_STEPS))
+    steps = max(steps, _NARROW_STEPS) if width <= _NARROW_WIDTH else steps
+    steps = min(steps, _WARM_UP_STEPS + n_source + n_target)
+
+    def shuffled(n_rows: int) -> torch.Tensor:
+        passes = [
+            torch.randperm(n_rows, generator=generator) for _ in range(1 + steps * size // n_rows)
+        ]
+        return torch.cat(passes)[: steps * size].view(steps, size)
+
+    return torch.cat([shuffled(n_source), n_source + shuffled(n_target)], dim=1)

@@ -1,0 +1,94 @@
+"""Strengthening pseudo-labels with what the other rows of the same site are taken for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import softmax
+
+from camdot.common.models.alignment import Alignment
+from camdot.server.learning.experts.kernel import gaussian_kernel
+from camdot.server.learning.logits import predicted_shares, pull_shares
+from camdot.server.rows import Labelled, class_shares
+
+_ROUNDS = 6
+_NEIGHBOURS = 10
+_SPREADS = 4
+# Rows advise each other within random groups of this size, so that the cost grows linearly.
+_GROUP_ROWS = 2_000
+_PURITY_SITES, _PURITY_ROWS = 4, 400
+# How much each adviser counts beside the sources' classifier.
+_BY_NEIGHBOURS = 2.5
+_BY_KERNEL = 3.0
+_KERNEL_RIDGE = 0.5
+_HOLD_SHARES = 0.7
+
+
+def neighbour_purity(sources: Sequence[Labelled], components: int, n_classes: int) -> float:
+    """How often a row's neighbours at its own site share its class: 0 at chance, 1 if always."""
+    agreement = chance = total = 0.0
+    for source in sources[:_PURITY_SITES]:
+        rows, classes = source.first(_PURITY_ROWS)
+        if len(rows) > _NEIGHBOURS:
+            rows = Alignment.of(rows[:, :components]).apply(rows)
+            agreement += (classes[nearest(rows @ rows.T)] == classes[:, None]).mean(axis=1).sum()
+            chance += (class_shares(classes, n_classes) ** 2).sum() * len(rows)
+            total += len(rows)
+    return float(np.clip((agreement - chance) / max(total - chance, 1), 0, 0.999))
+
+
+def neighbour_trust(purity: float, accuracy: float) -> float:
+    """From 0 to 1. Less where the classifier, at its estimated `accuracy`, beats neighbours."""
+    return purity**2 * min(1, ((1 - accuracy) / (1 - purity)) ** 0.5)
+
+
+def self_train(
+    aligned: np.ndarray, logits: np.ndarray, trust: float, narrowing: float
+) -> np.ndarray:
+    """Return new logits for a site's aligned, shuffled rows."""
+    n_groups = -(-len(aligned) // _GROUP_ROWS)
+    groups = zip(np.array_split(aligned, n_groups), np.array_split(logits, n_groups), strict=True)
+    return np.concatenate(
+        [_self_train_group(rows, part, trust, narrowing) for rows, part in groups]
+    )
+
+
+def _self_train_group(
+    aligned: np.ndarray, logits: np.ndarray, trust: float, narrowing: float
+) -> np.ndarray:
+    """Each row is advised by its neighbours, and by a kernel regression that leaves it out."""
+    kernel = gaussian_kernel(aligned, aligned, narrowing)
+    graph = _neighbour_graph(nearest(kernel))
+    np.fill_diagonal(kernel, 1 + _KERNEL_RIDGE)
+    precision = linalg.inv(kernel, overwrite_a=True, check_finite=False, assume_a="pos")
+
+    # Unless the class shares are held, the largest class takes over.
+    shares, refined = predicted_shares(logits), logits
+    for _ in range(_ROUNDS):
+        spread = labels = softmax(refined, axis=1)
+        for _ in range(_SPREADS):
+            spread = graph @ spread
+        by_neighbours = np.log(spread + 0.05 / labels.shape[1])
+        centred = labels - labels.mean(axis=0)
+        by_kernel = centred - precision @ centred / np.diag(precision)[:, None]
+        advice = _BY_NEIGHBOURS * trust * by_neighbours + _BY_KERNEL * by_kernel
+        refined = pull_shares(logits + advice, shares, _HOLD_SHARES)
+    return refined
+
+
+def nearest(similarity: np.ndarray, most: int = _NEIGHBOURS) -> np.ndarray:
+    """Each row's most similar others: fewer at a small site. Overwrites the diagonal."""
+    count = min(most, max(2, len(similarity) // 30))
+    np.fill_diagonal(similarity, -np.inf)
+    return np.argpartition(similarity, -count, axis=1)[:, -count:]
+
+
+def _neighbour_graph(neighbours: np.ndarray) -> sparse.csr_array:
+    """Averages over a row's neighbours. Two rows that choose each other count most."""
+    starts = np.arange(len(neighbours) + 1) * neighbours.shape[1]
+    ones = np.ones(neighbours.size, np.float32)
+    chosen = sparse.csr_array(
+        (ones, neighbours.ravel(), starts), (len(neighbours), len(neighbours))
+    )
+    links = chosen + chosen.T + 2 * chosen.multiply(chosen.T)
+    return sparse.csr_array(sparse.diags_array(1 / links.sum(axis=1)) @ links)

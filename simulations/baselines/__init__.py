@@ -1,0 +1,1 @@
+"""The methods that CAMDOT is compared with."""

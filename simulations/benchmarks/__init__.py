@@ -1,0 +1,1 @@
+"""Time, memory and bytes: each feature beside a peer, in one run."""

@@ -1,1 +1,0 @@
-"""The methods that the CAMDOT paper compares with."""

@@ -1,0 +1,1 @@
+"""The data of the experiments and benchmarks."""

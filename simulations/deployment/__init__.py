@@ -1,1 +1,0 @@
-"""Whole deployments on one machine, and the benchmarks that run on them."""

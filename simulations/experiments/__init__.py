@@ -1,0 +1,1 @@
+"""`camdot experiment`: accuracy, beside other methods."""

@@ -1,1 +1,0 @@
-"""`camdot experiment office-caltech`, and its data."""

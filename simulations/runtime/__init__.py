@@ -1,0 +1,1 @@
+"""Running a study's sites and server on one machine."""

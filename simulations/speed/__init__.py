@@ -1,1 +1,0 @@
-"""`camdot experiment speed`: each feature beside a peer, in one run."""
