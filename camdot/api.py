@@ -27,6 +27,7 @@ def simulate(
     label: str | int | None = None,
     classes: Path | str | Mapping[Any, Any] | None = None,
     embedder: str | None = None,
+    policy: Path | str | Mapping[str, Path | str] | None = None,
     sources: int | None = _DEFAULTS.sources,
     min_relevance: float | None = _DEFAULTS.min_relevance,
     head: Head | Sequence[Head] = _DEFAULTS.head,
@@ -48,6 +49,7 @@ def simulate(
     label : a table's label column: its name, or its number from 1.
     classes : a mapping, or a file, from the sites' own labels to the common ones.
     embedder : the model that embeds pictures: a Hugging Face name or a folder.
+    policy : a `policy.toml` for all sites, or a mapping from some sites' names to theirs.
     sources : use this many of the best sources. By default the server decides.
     min_relevance : use the sources with at least this share of the best mutual information.
     head : "anomaly", "open-set", or a list of both.
@@ -68,7 +70,7 @@ def simulate(
 def run_plan(plan: Plan) -> StudyResult:
     datasets = {name: plan.read(name) for name in progress(plan.names, "Read")}
     nodes = {
-        name: Site(keyring, partial(datasets.__getitem__, name), on_error=stop_study)
+        name: Site(keyring, partial(datasets.__getitem__, name), stop_study, plan.policies[name])
         for name, keyring in generate_keyrings(plan.names).items()
     }
     submission = nodes[plan.target].submit(plan.settings, plan.read_normal())

@@ -9,7 +9,8 @@ from camdot.common.threads import one_blas_thread
 from camdot.server.delimitation.selection import delimit
 from camdot.server.federation.link import Link
 from camdot.server.federation.participants import Participants
-from camdot.server.federation.uploads import Uploads
+from camdot.server.federation.uploads import SOURCE_SAMPLE, Uploads
+from camdot.server.learning.learner import TRAINING_ROWS
 from camdot.server.learning.picture import draw_view
 from camdot.server.learning.training import train
 
@@ -45,20 +46,26 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         uploads.collect_samples()
 
     with sites.stage("delimit"):
-        target = uploads.target()
-        delimitation = delimit(uploads.sources(), target, agreed.n_classes, settings)
+        target, samples = uploads.target(), uploads.sources(sites.sources, SOURCE_SAMPLE)
+        delimitation = delimit(samples, uploads.label_scores(), target, agreed.n_classes, settings)
 
     with sites.stage("upload the rest"):
         uploads.collect_rest(delimitation.weights)
 
+    with sites.stage("advise"):
+        sound = [s.site for s in delimitation.ranking if s.selected and not s.swapped]
+        advisers = [site for site in sound if site in agreed.advisers and site in sites.sources]
+        advise = messages.Advise(signed=signed, encoding=agreed.encoding)
+        advised = sites.ask(dict.fromkeys(advisers, advise), messages.Advised)
+
     with sites.stage("train"):
-        sources = uploads.sources()
-        learnt, open_set, used = train(
-            sources, delimitation, target, agreed.n_classes, settings, device
+        sources = uploads.sources(delimitation.weights, TRAINING_ROWS)
+        learnt, open_set = train(
+            sources, delimitation, target, agreed.n_classes, agreed.is_table, settings, device
         )
-        aligned = dict(zip(used, learnt.aligned_sources, strict=True))
+        aligned = dict(zip(sources, learnt.aligned_sources, strict=True))
         picture = Picture(
-            before=draw_view({site: sources[site] for site in used}, target),
+            before=draw_view(sources, target),
             after=draw_view(aligned, learnt.classifier.align(target)),
         )
 
@@ -69,9 +76,12 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         sources=tuple(
             source.model_copy(update={"rows": uploads.n_rows(source.site)})
             for source in delimitation.ranking
-            if source.site in sources
+            if source.site in sites.sources
         ),
         any_source_fits=delimitation.any_usable and learnt.target_fits,
+        has_offset=learnt.has_offset,
+        class_shares=learnt.class_shares,
+        purity=learnt.purity,
         left_out=sites.left_out,
         choices=tuple(learnt.choices),
         estimate=learnt.estimate,
@@ -81,6 +91,10 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         traffic=sites.traffic,
     )
     delivery = messages.Deliver(
-        signed=signed, space=space.space, notes=agreed.notes, outcome=outcome
+        signed=signed,
+        space=space.space,
+        notes=agreed.notes,
+        experts={site: reply.experts for site, reply in advised.items()},
+        outcome=outcome,
     )
     sites.ask_target(delivery, messages.Done)

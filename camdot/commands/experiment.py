@@ -14,7 +14,7 @@ from camdot.simulations.options import FEATURES, ExperimentOptions
 _EXPERIMENTS = {
     "office-caltech": ("experiments.office_caltech", "the paper's tasks and comparators"),
     "spirals": ("experiments.spirals", "the paper's spirals, from 3, 6 and 9 sources"),
-    "suites": ("experiments.suites", "six kinds of real data, beside other libraries"),
+    "suites": ("experiments.suites", "tables, sensors, pictures and text, beside peers"),
     "one-class": ("experiments.one_class", "the anomaly detectors on MNIST"),
     "open-set": ("experiments.open_set", "the detectors of unknown classes"),
     "speed": ("benchmarks.speed", "time and memory of each feature, beside its peer"),
@@ -41,7 +41,7 @@ def register(commands: Any) -> None:
     parsers["office-caltech"].add_argument(
         "--features", choices=FEATURES, help=f"what the sites hold (default: {FEATURES[0]})"
     )
-    for name, part in (("office-caltech", "METHOD"), ("speed", "PART")):
+    for name, part in (("office-caltech", "METHOD"), ("speed", "PART"), ("suites", "SUITE")):
         parsers[name].add_argument(
             "--only", nargs="+", metavar=part, help=f"run just these {part.lower()}s"
         )

@@ -40,6 +40,12 @@ def register(commands: Any) -> None:
         default="process",
         help="this process (default), or Flower's simulation runtime, which needs the ray extra",
     )
+    parser.add_argument(
+        "--policy",
+        action="append",
+        metavar="[NAME=]FILE",
+        help="a policy.toml for all sites, or for the one named; may be repeated",
+    )
     add_result_options(parser)
     add_data_options(parser)
     add_study_options(parser)
@@ -47,7 +53,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("sites", "target", "out", "normal", "split", "skew")
+    names = ("sites", "target", "out", "normal", "split", "skew", "policy")
     given = {name: getattr(arguments, name) for name in names}
     given |= data_options(arguments) | study_options(arguments)
     if arguments.runtime == "flower":

@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from camdot.client.results.wording import word_choice, word_sources
 from camdot.common.devices import resolve_device
 from camdot.common.errors import DataError, SettingsError
+from camdot.common.models.rows import Labelled
+from camdot.common.protocol.limits import WIDE
 from camdot.common.settings import make_settings
 from camdot.common.threads import one_blas_thread
 from camdot.server.delimitation.selection import delimit
 from camdot.server.federation.uploads import TARGET_SAMPLE
 from camdot.server.learning.training import train
-from camdot.server.rows import Labelled
 
 _FEWEST_ROWS = 6
 
@@ -87,10 +88,14 @@ class SCNNClassifier(ClassifierMixin, BaseEstimator):
         sources = {str(site): shuffled.take(sites == site) for site in np.unique(sites)}
         reduced = self._reduce(target[random.permutation(len(target))[:TARGET_SAMPLE]])
         n_classes = len(self.classes_)
-        delimitation = delimit(sources, reduced, n_classes, settings)
+        delimitation = delimit(sources, {}, reduced, n_classes, settings)
         device = resolve_device(self.device)
-        learnt = train(sources, delimitation, reduced, n_classes, settings, device).learning
-        self._classifier = learnt.classifier
+        learnt = train(
+            sources, delimitation, reduced, n_classes, rows.shape[1] < WIDE, settings, device
+        ).learning
+        self._classifier = learnt.classifier.calibrated(
+            reduced, learnt.estimate.accuracy, learnt.class_shares
+        )
         self.sources_ = word_sources(delimitation.ranking)
         self.choices_ = list(map(word_choice, learnt.choices))
         self.estimated_accuracy_ = learnt.estimate.accuracy

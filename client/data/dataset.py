@@ -83,3 +83,7 @@ def concatenate(chunks: Sequence[Dataset]) -> Dataset:
         notes=tuple(dict.fromkeys(note for chunk in chunks for note in chunk.notes)),
         warnings=tuple(dict.fromkeys(text for chunk in chunks for text in chunk.warnings)),
     )
+
+
+def dense(rows: Matrix) -> np.ndarray:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()

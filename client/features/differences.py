@@ -19,7 +19,7 @@ _STRETCHED = 8
 
 def find_differences(schema: Schema, target: str, sites: Mapping[str, Profile]) -> list[str]:
     sources = {name: profile for name, profile in sites.items() if name != target}
-    warnings = [*_of_classes(schema, sources), *_of_unlabelled_rows(sources)]
+    warnings = list(_of_classes(schema, sources))
     if schema.names is not None:
         findings = [*_absent(schema, target, sites), *_of_numbers(schema, sites)]
         warnings += _as_sentences([*findings, *_of_categories(schema, target, sites)])
@@ -47,12 +47,6 @@ def _of_classes(schema: Schema, sources: Mapping[str, Profile]) -> Iterator[str]
         f"the sources have different sets of classes: {'; '.join(sets)}{more}. If they code "
         "the same things differently, map them onto one set with --classes"
     )
-
-
-def _of_unlabelled_rows(sources: Mapping[str, Profile]) -> Iterator[str]:
-    if partly := [name for name, profile in sources.items() if profile.n_unlabelled]:
-        n_rows = sum(sources[name].n_unlabelled for name in partly)
-        yield f"{_some('site', partly)}: {n_rows:,} rows have no label, and are not trained on"
 
 
 def _absent(schema: Schema, target: str, sites: Mapping[str, Profile]) -> Iterator[Finding]:

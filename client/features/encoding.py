@@ -5,7 +5,6 @@ import numpy as np
 from camdot.client.data.dataset import Dataset, Matrix
 from camdot.client.features.scaling import Scaling
 from camdot.client.features.schema import Schema
-from camdot.client.privacy.outliers import hide_rare_values
 from camdot.common.protocol.records import Record
 
 
@@ -17,11 +16,3 @@ class Encoding(Record):
 
     def encode(self, dataset: Dataset, rows: np.ndarray | slice = slice(None)) -> Matrix:
         return self.scaling.apply(self.columns.arrange(dataset, rows))
-
-    def encode_for_summary(self, dataset: Dataset, rows: np.ndarray) -> Matrix:
-        """As `encode`, but no value of a category belongs to only a few of the rows."""
-        arranged, start = self.columns.arrange(dataset, rows), self.columns.width
-        for values in self.columns.categories.values():
-            block = slice(start, start := start + len(values))
-            arranged[:, block] = hide_rare_values(np.asarray(arranged[:, block]))
-        return self.scaling.apply(arranged)

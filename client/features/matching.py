@@ -8,6 +8,7 @@ import numpy as np
 
 from camdot.client.data.labels import label_type, typed
 from camdot.client.data.names import category_key, column_key, listed, value_key
+from camdot.client.data.tables.numerals import is_number
 from camdot.client.features.profile import MAX_CATEGORIES, Profile
 from camdot.client.features.schema import Schema, widths_fit
 from camdot.client.features.statistics import Statistics, describe_indicators, side_by_side
@@ -51,6 +52,22 @@ def agree_schema(target: Profile, sources: Mapping[str, Profile]) -> Schema:
         label_type=kind_of_label,
         embedder=target.embedder,
         embedder_digest=target.embedder_digest,
+    )
+
+
+def own_schema(profile: Profile) -> Schema:
+    """A site's columns by themselves. A column of codes is both a number and a category."""
+    numeric = {column_key(name): name for name in profile.names or ()}
+    common = {column_key(name): name for name in (*profile.categories, *profile.codes)}
+    categories = {common[key]: _values(common[key], [profile]) for key in _in_order(common)}
+    return Schema(
+        names=None if profile.names is None else tuple(numeric[k] for k in _in_order(numeric)),
+        width=profile.width,
+        open_width=profile.open_width,
+        categories={name: values for name, values in categories.items() if values},
+        classes=(),
+        embedder=None,
+        embedder_digest=None,
     )
 
 
@@ -98,6 +115,9 @@ def _by_kind(source: Profile, target: Profile) -> str:
             continue
         words, codes = (source, target) if theirs.kind == "text" else (target, source)
         common = words.shares(ours.name)
+        # Of codes such as ICD-9's, one site may happen to have only those that look like numbers.
+        if 2 * sum(map(is_number, common)) > len(common):
+            continue
         if set(map(category_key, common)).isdisjoint(map(category_key, codes.shares(ours.name))):
             text = f"text ({listed(common)})" if common else "text"
             here, there = (text, "numbers") if words is source else ("numbers", text)

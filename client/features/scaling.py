@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from camdot.client.data.dataset import Matrix
+from camdot.client.data.dataset import Matrix, dense
 from camdot.client.features.statistics import MAX_DENSE_WIDTH, Statistics
 from camdot.common.protocol.faults import Fault, Refusal
 from camdot.common.protocol.limits import MIN_GROUP
@@ -33,23 +33,43 @@ class Scaling(Record):
     # What stands in for a missing value, after that compression.
     fill: Array
     scale: Array
-    # The number of values of a yes/no or category column, which the upload must hide; else 0.
-    levels: Array
     # Sparse data is not centred, so that it stays sparse.
     is_sparse: bool
 
     def apply(self, arranged: Matrix) -> Matrix:
         """Encode rows as float32, each by itself."""
+        encoded = self.by_column(arranged)
+        return (
+            sparse.diags_array(self.row_gains(encoded)) @ encoded
+            if self.kind == "counts"
+            else encoded
+        )
+
+    def by_column(self, arranged: Matrix) -> Matrix:
+        """The part of `apply` that treats each column by itself."""
         if len(self.columns) < arranged.shape[1]:
             arranged = arranged[:, self.columns]
-        if self.is_sparse:
-            encoded = sparse.csr_array(arranged, dtype=np.float64, copy=True)
-            encoded.data = self._scale(encoded.data, encoded.indices)
-            encoded = encoded.astype(np.float32)
-        else:
-            dense = arranged.toarray() if isinstance(arranged, sparse.csr_array) else arranged
-            encoded = self._scale(dense, slice(None))
-        return _unit_length(encoded) if self.kind == "counts" else encoded
+        if not self.is_sparse:
+            return self._scale(dense(arranged), slice(None))
+        encoded = sparse.csr_array(arranged, dtype=np.float64, copy=True)
+        encoded.data = self._scale(encoded.data, encoded.indices)
+        return encoded.astype(np.float32)
+
+    def row_gains(self, by_column: Matrix) -> np.ndarray:
+        """The rest of `apply`: rows of counts get unit length."""
+        if self.kind != "counts":
+            return np.ones(by_column.shape[0], np.float32)
+        return 1 / np.maximum(np.sqrt((by_column * by_column).sum(axis=1)), np.float32(1e-12))
+
+    def invert(self, values: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Undo `by_column`, for values that lie in the given ones of its columns."""
+        values, knee = values.astype(np.float64), self.knee[columns]
+        if self.kind == "mixed":
+            values = _SOFT_LIMIT * np.sinh(values / _SOFT_LIMIT)
+        values = values / self.scale[columns] + (0 if self.is_sparse else self.fill[columns])
+        if self.kind == "counts":
+            return values * np.abs(values)
+        return np.where(knee > 0, knee * np.sinh(np.where(knee > 0, values, 0)), values)
 
     def _scale(self, values: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
         knee = self.knee[columns]
@@ -66,24 +86,27 @@ class Scaling(Record):
         return np.clip(values, -1e15, 1e15, out=values).astype(np.float32, copy=False)
 
 
-def choose_scaling(sites: Sequence[Statistics]) -> Scaling:
-    """Medians over sites decide, so that one odd site cannot."""
+def choose_scaling(sites: Sequence[Statistics], n_numeric: int) -> Scaling:
+    """Medians over sites decide, so that one odd site cannot. The numeric columns come first."""
+    has_categories = len(sites[0].columns) > n_numeric
     columns = _varying_columns(sites)
     sites = [site.select(columns) for site in sites]
-    kind = _kind(sites)
-    is_sparse = len(columns) > MAX_DENSE_WIDTH and _typical(sites, "nonzero").mean() < 0.5
+    kind = "mixed" if has_categories else _kind(sites)
+    is_sparse = (
+        not has_categories
+        and len(columns) > MAX_DENSE_WIDTH
+        and _typical(sites, "nonzero").mean() < 0.5
+    )
     knee = np.zeros(len(columns))
-    levels = np.max([site.levels for site in sites], axis=0)
-    discrete = levels <= (_MAX_CODES if kind == "mixed" else 2)
     if kind == "counts":
         fill = np.zeros(len(columns))
         magnitude = np.mean([_share(s.magnitude) for s in sites if _holds_counts(s)], axis=0)
         scale = 1 / np.sqrt(magnitude + 0.1 * magnitude.mean())
-        discrete &= discrete.mean() > 0.9
     else:
         means, deviations = _stack(sites, "mean"), _stack(sites, "deviation")
         if kind == "mixed" and all(site.bins.shape[1] > 1 for site in sites):
             bins = _stack(sites, "bins")
+            discrete = np.max([site.levels for site in sites], axis=0) <= _MAX_CODES
             knee = np.where(discrete, 0, _knees(bins))
             compressed = np.arcsinh(bins / np.where(knee > 0, knee, 1)[:, None])
             means = np.where(knee > 0, compressed.mean(axis=2), means)
@@ -96,21 +119,16 @@ def choose_scaling(sites: Sequence[Statistics]) -> Scaling:
         else:
             # Over all sites, so that a column that is odd at one of them does not dominate.
             spread = np.sqrt(np.nanmean(distances**2, axis=0))
-        scale = 1 / np.where(spread > 0, spread, 1)
+        # A category then varies about as much as one numeric column, and its rare values least.
+        scale = np.where(columns < n_numeric, 1 / np.where(spread > 0, spread, 1), np.sqrt(2))
     return Scaling(
         kind=kind,
         columns=columns,
         knee=knee,
         fill=fill,
         scale=scale,
-        levels=np.where(discrete, levels, 0),
         is_sparse=bool(is_sparse),
     )
-
-
-def _unit_length(rows: Matrix) -> Matrix:
-    gains = 1 / np.maximum(np.sqrt((rows * rows).sum(axis=1)), np.float32(1e-12))
-    return sparse.diags_array(gains) @ rows
 
 
 def _varying_columns(sites: Sequence[Statistics]) -> np.ndarray:

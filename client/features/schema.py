@@ -27,6 +27,10 @@ class Schema(Record):
     embedder: str | None
     embedder_digest: str | None
 
+    @property
+    def n_arranged(self) -> int:
+        return self.width + sum(map(len, self.categories.values()))
+
     def places(self, names: tuple[str, ...] | None, width: int) -> np.ndarray:
         """Where each agreed numeric column is among a site's own; -1 where it lacks one."""
         if self.names is None or names is None:

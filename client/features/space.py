@@ -9,12 +9,11 @@ from pydantic import model_validator
 from camdot.client.data.dataset import Matrix
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.pca import Summary, principal_axes
-from camdot.client.privacy.concealment import concealing_basis
 from camdot.common.protocol.records import Array, Record
 
 # A typical reduced row has length 1. One that holds a code such as 9999 for "missing" would
 # outweigh all the others in any mean or scale, and might not fit half precision.
-_LONGEST_ROW = 10.0
+LONGEST_ROW = 10.0
 # A source's variance along the target's axes, beyond chance, as a share of the best source's.
 _LEAST_OVERLAP = 0.1
 _CLEAR_OVERLAP = 0.1
@@ -37,8 +36,8 @@ class Space(Record):
         basis: np.ndarray = self.basis.astype(dtype, copy=False)
         reduced = encoded @ basis - self.mean @ basis
         lengths = np.sqrt(np.einsum("ij,ij->i", reduced, reduced, dtype=np.float64))
-        far = lengths > _LONGEST_ROW
-        reduced[far] *= _LONGEST_ROW / lengths[far, None]
+        far = lengths > LONGEST_ROW
+        reduced[far] *= LONGEST_ROW / lengths[far, None]
         return reduced
 
 
@@ -49,7 +48,7 @@ def component_count(width: int) -> int:
 
 def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
     """The target's summary comes first."""
-    everyone, summaries = summaries, _related(summaries)
+    summaries = _related(summaries)
     # By the root of its rows, a small site keeps a voice beside a large one.
     weights = np.sqrt([summary.n_rows for summary in summaries])
     means = np.array([summary.mean for summary in summaries])
@@ -67,11 +66,7 @@ def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
             for weight, summary in zip(weights, summaries, strict=True)
         ]
     )
-    count = component_count(len(mean))
-    if encoding.scaling.levels.any():
-        basis = concealing_basis(pooled, everyone, encoding.scaling.levels, count)
-    else:
-        basis, _ = principal_axes(pooled, count)
+    basis, _ = principal_axes(pooled, component_count(len(mean)))
     # Rows of about unit length suit the half-precision upload.
     basis = basis / max(float(np.linalg.norm(pooled @ basis)), 1e-30)
     return Space(encoding=encoding, mean=mean, basis=basis.astype(np.float32))
@@ -80,8 +75,7 @@ def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
 def _related(summaries: Sequence[Summary]) -> list[Summary]:
     """Leave out sources that share no axis with the target. They would only blur the space."""
     target, *sources = summaries
-    axes = target.components.astype(np.float32)
-    axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-30)
+    axes = target.axes()
     chance = len(axes) / axes.shape[1]
     factors = (source.components.astype(np.float32) for source in sources)
     overlaps = [((f @ axes.T) ** 2).sum() / max((f**2).sum(), 1e-30) - chance for f in factors]

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from scipy import sparse
 
 from camdot.client.data.dataset import Matrix
-from camdot.client.privacy.outliers import clip_extremes, clipping_bounds, sorted_columns
+from camdot.client.features.clipping import clip_extremes, clipping_bounds, sorted_columns
 from camdot.common.protocol.limits import MIN_GROUP, MIN_ROWS
 from camdot.common.protocol.records import Array, Record
 
@@ -144,10 +144,12 @@ def _describe_dense(rows: np.ndarray) -> Statistics:
 
 
 def _bin_means(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    size = np.minimum(np.maximum(counts // N_BINS, MIN_GROUP), counts)[:, None]
-    starts = np.rint(np.linspace(0, 1, N_BINS) * (counts[:, None] - size)).astype(int)
+    """Few values make fewer stretches, which repeat. Overlapping ones would differ by a row."""
+    n_stretches = np.clip(counts // MIN_GROUP, 1, N_BINS)[:, None]
+    stretch = (2 * np.arange(N_BINS) + 1) * n_stretches // (2 * N_BINS)
+    starts, stops = ((stretch + end) * counts[:, None] // n_stretches for end in (0, 1))
     before = np.where(starts > 0, np.take_along_axis(sums, starts - 1, axis=1), 0)
-    return (np.take_along_axis(sums, starts + size - 1, axis=1) - before) / size
+    return (np.take_along_axis(sums, stops - 1, axis=1) - before) / (stops - starts)
 
 
 def _describe_sparse(rows: sparse.csr_array) -> Statistics:

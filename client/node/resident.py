@@ -43,8 +43,7 @@ class ResidentSite(Site):
         self.identity = Identity.read(kit)
         self.consortium = Watched(Consortium, kit)
         keyring = keyring_of(self.identity, self.consortium.latest())
-        policy = Policy.read(kit)
-        audit = partial(record_departure, kit, policy.means_of)
+        policy, audit = Policy.read(kit), partial(record_departure, kit)
         super().__init__(keyring, data.get, policy=policy, on_departure=audit)
         self._kit = kit
         self._data = data

@@ -19,13 +19,14 @@ _WHAT_AND_READER: dict[type[Record], tuple[str, str]] = {
     messages.Summarised: ("summary", "target"),
     messages.SpaceAgreed: ("space", "sources"),
     messages.Shard: ("reduced rows", "server"),
+    messages.Advised: ("experts", "target"),
     messages.Failure: ("refusal", "server and target"),
     messages.Done: ("receipt", "server"),
 }
 
 
-def record_departure(kit: Path, means_of: int, departure: Departure) -> None:
-    study, record, _ = departure
+def record_departure(kit: Path, departure: Departure) -> None:
+    study, record, _, means_of = departure
     content = record.to_bytes()
     what, reader = _WHAT_AND_READER[type(record)]
     entry = {
@@ -41,6 +42,8 @@ def record_departure(kit: Path, means_of: int, departure: Departure) -> None:
     if isinstance(record, messages.Shard):
         entry["rows"], entry["components"] = record.rows.shape
         entry |= {"classes": record.classes is not None, "means_of": means_of}
+        if record.sizes is not None:
+            entry["rows_in_groups"] = int(record.sizes.sum())
     elif isinstance(record, messages.Failure):
         entry["reason"] = record.fault
     path, flags = state_folder(kit) / "audit.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT

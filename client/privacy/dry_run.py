@@ -9,20 +9,22 @@ import numpy as np
 
 from camdot.client.data.dataset import Dataset
 from camdot.client.data.names import listed
+from camdot.client.experts.fitting import Experts
+from camdot.client.experts.trees import LEAST_LEAF_ROWS
 from camdot.client.features.pca import Summary
-from camdot.client.features.profile import Profile, sample_rows
+from camdot.client.features.profile import Profile
 from camdot.client.features.space import Space
-from camdot.client.privacy.policy import Policy
+from camdot.client.privacy.contribution import Contribution
 from camdot.client.privacy.release import Departure
 from camdot.client.privacy.sealed import Offer
 from camdot.common.deployment.kit import OWNER_ONLY_FILE
 from camdot.common.errors import SettingsError
 from camdot.common.files import atomic_writer, check_writable_folder, write_atomically
 from camdot.common.protocol import messages
-from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.records import Record
 
-_ROWS_FILE = "rows.csv"
+_ROWS_FILE, _GROUPS_FILE = "rows.csv", "groups.json"
+_MEASURED_ROWS = 10_000
 
 
 class _Sent(NamedTuple):
@@ -31,6 +33,7 @@ class _Sent(NamedTuple):
     space: Space
     rows: np.ndarray
     classes: np.ndarray | None
+    shards: list[messages.Shard]
 
 
 def check_folder(out: Path, data: Path) -> None:
@@ -42,9 +45,8 @@ def check_folder(out: Path, data: Path) -> None:
 def account_for(
     departures: Sequence[Departure],
     space: Space,
-    offered: Dataset,
+    own: Contribution,
     n_rows: int,
-    policy: Policy,
     out: Path | None,
 ) -> str:
     """For a privacy officer. With `out`, all that would leave is also written there."""
@@ -54,26 +56,32 @@ def account_for(
             sealed["statistics.json"] = record.profile
         elif isinstance(record, Summary):
             sealed["summary.json"] = record
+        elif isinstance(record, Experts):
+            sealed["experts.json"] = record
     shards = [d.message for d in departures if isinstance(d.message, messages.Shard)]
     classes = [shard.classes for shard in shards if shard.classes is not None]
     rows = np.concatenate([shard.rows for shard in shards])
-    sent = _Sent(sealed, space, rows, np.concatenate(classes) if classes else None)
+    sent = _Sent(sealed, space, rows, np.concatenate(classes) if classes else None, shards)
     last = "Give a folder after --dry-run to get all of it as files."
     if out is not None:
-        _write(sent, out)
-        last = f"All of it is in {out}: {', '.join([_ROWS_FILE, *sealed])}."
-    return "\n".join([*_account(sent, offered, n_rows, policy), last])
+        last = f"All of it is in {out}: {', '.join(_write(sent, out))}."
+    return "\n".join([*_account(sent, own, n_rows), last])
 
 
-def _account(sent: _Sent, offered: Dataset, n_rows: int, policy: Policy) -> Iterator[str]:
+def _account(sent: _Sent, own: Contribution, n_rows: int) -> Iterator[str]:
     count, width = sent.rows.shape
     as_source = sent.classes is not None
     yield f"Dry run, as a {'source' if as_source else 'target'}. Nothing was sent."
-    yield f"{offered.n_rows:,} of its {n_rows:,} rows take part.\n"
+    yield f"{own.dataset.n_rows:,} of its {n_rows:,} rows take part.\n"
     yield "To the server, which can read it:"
-    unit = "rows" if policy.means_of == 1 else f"means of {policy.means_of} or more similar rows"
+    unit = "rows" if own.means_of == 1 else f"means of {own.means_of} or more similar rows"
     labels = "a class number" if as_source else "no label"
     yield f"  {count:,} {unit}, shuffled, each with {width} components and {labels}"
+    if own.means_of > 1:
+        directions = len(np.asarray(sent.shards[0].spread))
+        yield f"  each group's size, and the spread within groups in {directions} directions"
+        if as_source:
+            yield "  a score of how well its labels can be predicted"
     yield "Sealed, so that only other sites can read it:"
     profile, summary = map(sent.sealed.get, ("statistics.json", "summary.json"))
     if isinstance(profile, Profile) and isinstance(summary, Summary):
@@ -84,11 +92,14 @@ def _account(sent: _Sent, offered: Dataset, n_rows: int, policy: Policy) -> Iter
         yield f"  the names of its classes: {listed(profile.classes)}"
         axes = len(summary.components)
         yield f"  a summary: the columns' means and variances, and {axes} principal axes"
-        if len(summary.contrasts):
-            yield f"  how the means of its classes of {MIN_GROUP} rows or more differ"
+    if isinstance(experts := sent.sealed.get("experts.json"), Experts):
+        yield (
+            f"  its experts: a linear model, and {len(experts.trees.classes):,} trees with "
+            f"{LEAST_LEAF_ROWS} rows or more in a leaf"
+        )
     yield "  when it is the target, the shared space: column names, scaling, means and the basis"
     yield "Never: ids, file paths or error texts.\n"
-    total, best = _share_kept(offered, sent)
+    total, best = _share_kept(own.dataset, sent)
     yield (
         f"The upload keeps {total:.0%} of the encoded data's variance, and at most {best:.0%} of "
         "any one column's.\nSomeone with the sealing key and the upload could rebuild that much. "
@@ -98,7 +109,9 @@ def _account(sent: _Sent, offered: Dataset, n_rows: int, policy: Policy) -> Iter
 
 def _share_kept(dataset: Dataset, sent: _Sent) -> tuple[float, float]:
     """How much variance a regression on the upload explains: in all, and in the clearest column."""
-    encoded = sent.space.encoding.encode(dataset, sample_rows(dataset))
+    encoded = sent.space.encoding.encode(
+        dataset, slice(None, None, 1 + dataset.n_rows // _MEASURED_ROWS)
+    )
     reduced = sent.space.project(encoded).astype(np.float64)
     reduced -= reduced.mean(axis=0)
     directions, lengths, _ = np.linalg.svd(reduced, full_matrices=False)
@@ -112,13 +125,20 @@ def _share_kept(dataset: Dataset, sent: _Sent) -> tuple[float, float]:
     return min(total, 1), min((explained[varying] / spread[varying]).max(), 1)
 
 
-def _write(sent: _Sent, out: Path) -> None:
+def _write(sent: _Sent, out: Path) -> list[str]:
     header = [f"component_{number + 1}" for number in range(sent.rows.shape[1])]
     table = sent.rows
     if sent.classes is not None:
         header, table = [*header, "class"], np.column_stack([table, sent.classes])
     with atomic_writer(out / _ROWS_FILE, OWNER_ONLY_FILE) as file:
         np.savetxt(file, table, "%.5g", ",", header=",".join(header), comments="")
-    for name, record in sent.sealed.items():
-        text = json.dumps(record.model_dump(), default=np.ndarray.tolist, ensure_ascii=False)
+    contents = {name: record.model_dump() for name, record in sent.sealed.items()}
+    if sent.shards[0].sizes is not None:
+        sizes = np.concatenate([np.asarray(shard.sizes) for shard in sent.shards])
+        contents[_GROUPS_FILE] = sent.shards[0].model_dump(exclude={"rows", "classes"}) | {
+            "sizes": sizes
+        }
+    for name, content in contents.items():
+        text = json.dumps(content, default=np.ndarray.tolist, ensure_ascii=False)
         write_atomically(out / name, text.encode(), OWNER_ONLY_FILE)
+    return [_ROWS_FILE, *contents]

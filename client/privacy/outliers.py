@@ -1,111 +1,85 @@
-"""Hiding rows that stand out in a column, before anything is computed from it.
+"""Changing the values by which a few rows stand out, before anything is computed from a table."""
 
-A column in which one row differs gives away that whole row through the covariance, and so does
-one far outlier. Both are pulled in to the value that a group of rows reaches. A sum of columns
-can single out a row in the same way, as the 0-or-1 columns of a category do.
-"""
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
+from scipy.special import betaincinv
 
-from camdot.client.data.dataset import Matrix
-from camdot.common.protocol.limits import MIN_GROUP
+from camdot.client.data.dataset import Dataset, dense
+from camdot.client.data.names import MOST_CODES, category_key
+from camdot.client.features.clipping import clip_extremes
+from camdot.client.features.profile import OTHER, common_values
+from camdot.common.protocol.limits import MIN_GROUP, MIN_ROWS
 
-_FEWEST_CLIPPED = 3
 _WIDEST_CHECKED_JOINTLY = 256
 # On the way from a typical row's leverage to 1. Two rows that stand out together reach 0.5.
 _MOST_LEVERAGE = 0.4
 
 
-def clip_extremes(rows: Matrix) -> tuple[Matrix, np.ndarray]:
-    """Return `(shifted, offset)`, whose sum is the clipped rows. Sparse rows stay sparse.
-
-    A column in which fewer than `MIN_GROUP` values differ from the commonest becomes constant.
-    NaN stays NaN.
-    """
-    if sparse.issparse(rows):
-        return _clip_sparse(sparse.csc_array(rows))
-    ordered = sorted_columns(rows)
-    low, high = clipping_bounds(ordered, np.count_nonzero(~np.isnan(ordered), axis=1))
-    return np.clip(rows, low, high), np.zeros(rows.shape[1], rows.dtype)
+def hide_outliers(dataset: Dataset) -> Dataset:
+    """Clip each column, and merge the values and gaps that fewer than a group of rows have."""
+    numbers = np.array(dense(dataset.numbers), np.float64, order="F")
+    for column in numbers.T:
+        _hide_rare_numbers(column)
+    categories = {name: _hide_rare_values(values) for name, values in dataset.categories.items()}
+    clipped = clip_extremes(numbers)[0] if numbers.size else numbers
+    return replace(dataset, numbers=clipped, categories=categories)
 
 
-def rare_columns(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which columns `clip_extremes` makes constant, and the value that those then have."""
-    low, high = clipping_bounds(sorted_columns(rows), np.full(rows.shape[1], len(rows)))
-    return low == high, low
+def _hide_rare_numbers(column: np.ndarray) -> None:
+    missing = np.isnan(column)
+    if np.count_nonzero(~missing) < MIN_ROWS:
+        column[:] = np.nan
+        return
+    # Digits beyond single precision differ between file formats, and would change the groups.
+    if np.nanstd(column) > 1e-3 * np.nanmax(np.abs(column)):
+        column[:] = column.astype(np.float32)
+    if 0 < np.count_nonzero(missing) < MIN_GROUP:
+        column[missing] = _typical(column)
+    if len(np.unique(column[:100])) <= MOST_CODES + 1:
+        values, counts = np.unique_counts(column[~np.isnan(column)])
+        common = values[counts >= MIN_GROUP]
+        # Beside the shares of the common codes, the column's mean would give the others away.
+        if counts[counts < MIN_GROUP].sum() < MIN_GROUP:
+            for value in values[counts < MIN_GROUP]:
+                column[column == value] = common[np.abs(common - value).argmin()]
 
 
-def hide_rare_values(indicators: np.ndarray) -> np.ndarray:
-    """Give the rows whose value of a category is rare, or rarely missing, the commonest value."""
-    values = np.nan_to_num(indicators @ np.arange(1, indicators.shape[1] + 1), nan=-1)
-    _, first, kinds, counts = np.unique_all(values)
-    is_rare = counts[kinds] < MIN_GROUP
-    return np.where(is_rare[:, None], indicators[first[counts.argmax()]], indicators)
+def _hide_rare_values(values: np.ndarray) -> np.ndarray:
+    common = {category_key(value): value for value in common_values(values)}
+    counts = Counter(values)
+    names = {value: common.get(category_key(value), OTHER) if value else "" for value in counts}
+    merged = Counter[str]()
+    for value, count in counts.items():
+        merged[names[value]] += count
+    commonest = min(merged, key=lambda name: (-merged[name], name))
+    names = {
+        value: name if merged[name] >= MIN_GROUP else commonest for value, name in names.items()
+    }
+    return np.array([names[value] for value in values], object)
 
 
-def blends_in(rows: np.ndarray) -> np.ndarray:
-    """False for each row that some weighted sum of the columns tells from all the others.
+def singled_out(dataset: Dataset) -> np.ndarray:
+    """The rows that some weighted sum of the numeric columns tells from all the others.
 
     In wide data any row can be told so, but only by someone who has the other rows.
     """
-    if rows.shape[1] > min(len(rows) // 2, _WIDEST_CHECKED_JOINTLY):
-        return np.ones(len(rows), bool)
-    centred = rows - rows.mean(axis=0, dtype=np.float64)
+    rows = dense(dataset.numbers)
+    rows = rows[:, np.fmax.reduce(rows) > np.fmin.reduce(rows)]
+    if not 0 < rows.shape[1] <= min(len(rows) // 2, _WIDEST_CHECKED_JOINTLY):
+        return np.zeros(len(rows), bool)
+    centred = np.nan_to_num((rows - np.nanmean(rows, axis=0)) / np.nanstd(rows, axis=0))
     squares, axes = np.linalg.eigh(centred.T @ centred)
     varies = squares > 1e-10 * squares[-1]
     leverage = ((centred @ axes[:, varies]) ** 2) @ (1 / squares[varies])
     typical = leverage.mean()
-    return leverage <= typical + _MOST_LEVERAGE * (1 - typical)
+    # At a small site, ordinary rows reach high leverages by chance. Those follow a beta law.
+    rank = np.count_nonzero(varies)
+    by_chance = betaincinv(rank / 2, (len(rows) - rank - 1) / 2, 1 - 0.01 / len(rows))
+    return leverage > max(typical + _MOST_LEVERAGE * (1 - typical), by_chance)
 
 
-def sorted_columns(rows: np.ndarray) -> np.ndarray:
-    """(columns, rows), with NaN last."""
-    ordered = np.array(rows.T, order="C")
-    ordered.sort(axis=1)
-    return ordered
-
-
-def clipping_bounds(ordered: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and highest value to keep, for `sorted_columns` with `counts` values each."""
-    ranks = (*_bound_ranks(counts), *_ranks(counts, MIN_GROUP))
-    return _collapse(*(ordered[np.arange(len(counts)), rank] for rank in ranks))
-
-
-def _clip_sparse(rows: sparse.csc_array) -> tuple[sparse.csr_array, np.ndarray]:
-    n_rows, width = rows.shape
-    stored = np.diff(rows.indptr)
-    column = np.repeat(np.arange(width), stored)
-    ordered = np.append(rows.data[np.lexsort((rows.data, column))], 0)
-    negatives = np.bincount(column[rows.data < 0], minlength=width)
-    zeros = n_rows - stored
-
-    def at(rank: np.ndarray) -> np.ndarray:
-        is_zero = (rank >= negatives) & (rank < negatives + zeros)
-        position = rows.indptr[:-1] + np.where(rank < negatives, rank, rank - zeros)
-        return ordered[np.where(is_zero, -1, position)]
-
-    counts = np.full(width, n_rows)
-    low, high = _collapse(*map(at, (*_bound_ranks(counts), *_ranks(counts, MIN_GROUP))))
-    offset = np.clip(0, low, high).astype(rows.dtype)
-    data = (np.clip(rows.data, low[column], high[column]) - offset[column]).astype(rows.dtype)
-    shifted = sparse.csc_array((data, rows.indices, rows.indptr), rows.shape).tocsr()
-    shifted.eliminate_zeros()
-    return shifted, offset
-
-
-def _ranks(counts: np.ndarray, depth: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
-    middle = np.maximum(counts - 1, 0) // 2
-    return np.minimum(depth - 1, middle), np.maximum(counts - depth, middle)
-
-
-def _bound_ranks(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # A small site clips fewer rows, or nothing of its columns would be left.
-    return _ranks(counts, np.clip(counts // MIN_GROUP, _FEWEST_CLIPPED, MIN_GROUP))
-
-
-def _collapse(
-    low: np.ndarray, high: np.ndarray, group_low: np.ndarray, group_high: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    constant = group_low == group_high
-    return np.where(constant, group_low, low), np.where(constant, group_low, high)
+def _typical(column: np.ndarray) -> float:
+    values = column[~np.isnan(column)]
+    return float(np.quantile(values, 0.5, method="lower")) if len(values) else np.nan

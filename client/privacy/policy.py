@@ -1,11 +1,12 @@
 """A site's own rules for what it takes part in. Nothing that the server sends changes them."""
 
 import json
+import textwrap
 import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, StrictInt, ValidationError
+from pydantic import Field, StrictBool, StrictInt, ValidationError
 
 from camdot.common.errors import SettingsError
 from camdot.common.protocol.records import Record
@@ -39,16 +40,25 @@ class Policy(Record):
         description="Its summary and its rows leave with at most this many components.",
         examples=[32],
     )
-    means_of: StrictInt = Field(
-        1,
+    means_of: StrictInt | None = Field(
+        None,
         ge=1,
-        description="Rows leave only as means of at least this many similar rows of one class.",
-        examples=[5],
+        description="Rows leave as means of this many or more. By default 10, or 1 for wide data.",
+        examples=[20],
+    )
+    experts: StrictBool | None = Field(
+        None,
+        description="Whether a table's source sends the target two models of its own. By default "
+        "it does, unless most_components is set.",
+        examples=[False],
     )
 
     @classmethod
     def read(cls, kit: Path) -> Self:
-        path = kit / POLICY_FILE
+        return cls.from_file(kit / POLICY_FILE)
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
         try:
             return cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         except FileNotFoundError:
@@ -63,6 +73,11 @@ class Policy(Record):
         except ValueError as error:
             raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from None
 
+    @property
+    def sends_experts(self) -> bool:
+        # An expert shows all columns, which a limit on components was chosen to prevent.
+        return self.most_components is None if self.experts is None else self.experts
+
     def serves(self, target: str) -> bool:
         return "source" in self.roles and (self.targets is None or target in self.targets)
 
@@ -70,7 +85,7 @@ class Policy(Record):
 def policy_template() -> str:
     """A policy file with an example of every rule, switched off."""
     rules = [
-        f"# {field.description}\n# {_example(name)}\n"
+        f"{textwrap.indent(textwrap.fill(str(field.description), 98), '# ')}\n# {_example(name)}\n"
         for name, field in Policy.model_fields.items()
     ]
     heading = "# This site's rules. To use one, remove its '#', and restart `camdot client`.\n"

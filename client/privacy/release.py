@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from camdot.client.experts.fitting import Experts
 from camdot.client.features.pca import Summary
+from camdot.client.privacy.contribution import Contribution
 from camdot.client.privacy.keyring import Keyring
 from camdot.client.privacy.policy import Policy
 from camdot.common.protocol import messages
 from camdot.common.protocol.faults import Fault, Refusal
-from camdot.common.protocol.limits import rows_per_shard
+from camdot.common.protocol.limits import MAX_COMPONENTS, rows_per_shard
 from camdot.common.protocol.records import Record
 
 
@@ -25,6 +27,7 @@ class Departure(NamedTuple):
     # Exactly what the server gets, and what other sites can read in it.
     message: Record
     sealed: list[Record]
+    means_of: int | None = None
 
 
 @dataclass
@@ -47,26 +50,36 @@ class Release:
         self.check_role(study)
         self.on_departure(Departure(study, study, []))
 
-    def send(self, study: messages.Study, draft: Draft) -> Record:
+    def send(self, study: messages.Study, draft: Draft, own: Contribution | None = None) -> Record:
+        """`own` is what the draft was computed from."""
         if draft.kind is not messages.Failure:
             self.check_role(study)
-        records = {
-            name: self._within_policy(value)
-            for name, value in draft.fields.items()
-            if isinstance(value, Record)
-        }
+        records = {name: value for name, value in draft.fields.items() if isinstance(value, Record)}
         blobs = {name: self.keyring.seal(record, study) for name, record in records.items()}
-        message = self._within_policy(draft.kind(**draft.fields | blobs))
-        self.on_departure(Departure(study, message, list(records.values())))
+        message = draft.kind(**draft.fields | blobs)
+        for record in (message, *records.values()):
+            if breach := self._breach(record, own):
+                raise Refusal(Fault.POLICY, breach)
+        self.on_departure(
+            Departure(study, message, list(records.values()), own.means_of if own else None)
+        )
         return message
 
-    def _within_policy(self, record: Record) -> Record:
-        most = self.policy.most_components
-        if isinstance(record, messages.Shard):
-            count, width = record.rows.shape
-            if width > (most or width):
-                detail = f"the space has {width} components, and its policy allows {most}"
-                raise Refusal(Fault.POLICY, detail)
-            if count > rows_per_shard(width):
-                raise Refusal(Fault.POLICY, "the server asked for an oversized shard")
-        return record.within(most) if isinstance(record, Summary) else record
+    def _breach(self, record: Record, own: Contribution | None) -> str | None:
+        most = self.policy.most_components or MAX_COMPONENTS
+        if isinstance(record, Experts) and not self.policy.sends_experts:
+            return "its policy withholds its experts"
+        if isinstance(record, Summary) and len(record.components) > most:
+            return f"its summary has more than the {most} components that its policy allows"
+        if not isinstance(record, messages.Shard):
+            return None
+        count, width = record.rows.shape
+        if (
+            own is None
+            or (1 if record.sizes is None else record.sizes.min(initial=own.means_of))
+            < own.means_of
+        ):
+            return "its rows may leave only in groups"
+        if width > own.most_components:
+            return f"the space has {width} components, and its policy allows {own.most_components}"
+        return "the server asked for an oversized shard" if count > rows_per_shard(width) else None

@@ -1,21 +1,32 @@
 """The records that pass between sites, besides a `Summary` and the `Space`."""
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.profile import Profile
 from camdot.common.protocol.records import Record
 
 
+class Form(Record):
+    """The form in which a site took part."""
+
+    means_of: PositiveInt
+    # Rows left out, each rounded up to a whole group: an exact count would describe a few rows.
+    unlabelled: NonNegativeInt
+    held_back: NonNegativeInt
+
+
 class Offer(Record):
     profile: Profile
-    most_components: PositiveInt | None
+    form: Form
+    sends_experts: bool
+    most_components: PositiveInt
 
 
 class Terms(Record):
     encoding: Encoding
     # The lowest limit that any site's policy sets.
-    most_components: PositiveInt | None
+    most_components: PositiveInt
 
 
 class Notes(Record):
@@ -24,3 +35,4 @@ class Notes(Record):
     warnings: tuple[str, ...]
     # Site: why the target could not use it.
     refused: dict[str, str]
+    forms: dict[str, Form]

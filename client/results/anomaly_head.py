@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from camdot.client.data.dataset import Matrix
-from camdot.client.privacy.outliers import rare_columns
+from camdot.client.features.clipping import rare_columns
 from camdot.common.errors import DataError
 from camdot.common.heads.restoring import weights_of
 from camdot.common.heads.stored import AnomalyHead, fold

@@ -8,12 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from camdot.client.data.names import listed
+from camdot.client.privacy.sealed import Form
 from camdot.client.results.model import Model
 from camdot.client.results.predictions import Predictions
 from camdot.client.results.scores import Truth, accuracies, number_labels
-from camdot.client.results.wording import SCALINGS, Source, WordedChoice, word_choice, word_sources
+from camdot.client.results.wording import (
+    SCALINGS,
+    Source,
+    WordedChoice,
+    word_choice,
+    word_forms,
+    word_sources,
+    word_vote,
+)
 from camdot.common.protocol.messages import Study
-from camdot.common.protocol.outcome import Outcome
+from camdot.common.protocol.outcome import Estimate, Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +42,9 @@ class Findings:
     outcome: Outcome
     # Site: why the target could not use it.
     refusals: dict[str, str]
+    forms: dict[str, Form]
+    # The sources whose experts vote.
+    voters: tuple[str, ...]
     data_warnings: tuple[str, ...]
     predict_seconds: float
 
@@ -51,9 +63,21 @@ class Findings:
     def confidence(self) -> np.ndarray:
         return self.predictions.confidence
 
+    @cached_property
+    def estimate(self) -> Estimate:
+        """The server's, moved to the model's mean confidence on the target's real rows."""
+        server = self.outcome.estimate
+        if self.model.panel is None or not self.outcome.any_source_fits:
+            return server
+        accuracy = float(self.confidence.mean())
+        reach = max(server.accuracy - server.low, server.high - server.accuracy)
+        return Estimate(
+            accuracy=accuracy, low=max(0, accuracy - reach), high=min(1, accuracy + reach)
+        )
+
     @property
     def estimated_accuracy(self) -> float:
-        return self.outcome.estimate.accuracy
+        return self.estimate.accuracy
 
     @property
     def accuracy(self) -> float | None:
@@ -94,20 +118,20 @@ class Findings:
         return [
             WordedChoice("scaling", kind, SCALINGS[kind]),
             *map(word_choice, self.outcome.choices),
+            *([word_vote(self.model.panel.vote, self.voters)] if self.model.panel else []),
         ]
 
     @property
     def warnings(self) -> list[str]:
-        warnings = list(self.data_warnings)
+        warnings = [*self.data_warnings, *word_forms(self.forms, self.study.target)]
         if not self.outcome.any_source_fits:
             warnings.insert(0, "No source fits this target. Do not rely on these predictions.")
         for source in self.outcome.sources:
             if source.swapped:
                 first, second = (self.model.classes[number] for number in source.swapped)
                 warnings.append(
-                    f"site {source.site!r} seems to have swapped classes {first!r} and {second!r}. "
-                    "If it disagrees with only one other source, that one may be at fault, and "
-                    "the predictions swapped: check both"
+                    f"site {source.site!r} seems to have swapped classes {first!r} and {second!r}, "
+                    "so its rows of those were left out. Ask it to check its codes"
                 )
         if self.truth is not None and not self.scores:
             warnings.append("the target's labels match no class of the sources, so score nothing")
@@ -122,7 +146,7 @@ class Findings:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`."""
-        outcome, estimate = self.outcome, self.outcome.estimate
+        outcome, estimate = self.outcome, self.estimate
         stages = {stage.name: stage.model_dump(exclude={"name"}) for stage in outcome.stages}
         stages["predict"] = {
             "seconds": self.predict_seconds,
@@ -141,6 +165,8 @@ class Findings:
             "sources": [self._source_entry(source) for source in self.sources],
             "choices": [choice._asdict() for choice in self.choices],
             "warnings": self.warnings,
+            "uploads": {site: form.model_dump() for site, form in self.forms.items()},
+            "experts": list(self.voters),
             "uploaded_components": self.model.space.basis.shape[1],
             "settings": self.study.settings.model_dump(mode="json"),
             "seed": self.study.settings.seed,

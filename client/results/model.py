@@ -6,10 +6,13 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from camdot.client.data.dataset import Dataset, Matrix
 from camdot.client.data.labels import typed
 from camdot.client.data.reading import read, read_chunks
+from camdot.client.experts.fitting import expert_inputs
+from camdot.client.experts.voting import Panel
 from camdot.client.features.space import Space
 from camdot.client.results.model_file import pack, unpack
 from camdot.client.results.predictions import Predictions
@@ -28,18 +31,17 @@ class Model(Record):
 
     space: Space
     classifier: Classifier
+    panel: Panel | None = None
     anomaly: AnomalyHead | None
     open_set: OpenSetHead | None
 
     @classmethod
     def from_file(cls, file: BinaryIO) -> Self:
         """Open what `file_content` gave, and try it on one row, to see that its parts fit."""
-        model = cls.from_bytes(unpack(file))
-        encoding = model.space.encoding
-        width = encoding.columns.width + sum(map(len, encoding.columns.categories.values()))
+        model = cls.from_bytes(*unpack(file))
         try:
-            encoded = encoding.scaling.apply(sparse.csr_array((1, width)))
-            (probabilities,), _ = model._score([model.classifier], encoded)
+            blank = sparse.csr_array((1, model.space.encoding.columns.n_arranged))
+            (probabilities,), _ = model._score([], blank)
         except (LookupError, ValueError) as error:
             raise FormatError("its parts do not fit each other") from error
         if probabilities.shape != (1, len(model.classes)) or np.isnan(probabilities).any():
@@ -101,13 +103,13 @@ class Model(Record):
 
     @one_blas_thread()
     def predict_with(
-        self, classifiers: Sequence[Classifier], dataset: Dataset, first_id: int = 1
+        self, others: Sequence[Classifier], dataset: Dataset, first_id: int = 1
     ) -> list[Predictions]:
-        """Predict with several classifiers, encoding and projecting only once."""
-        encoding = self.space.encoding
-        encoding.columns.check(dataset)
+        """The model's predictions, then those of `others` alone, from one encoding."""
+        schema = self.space.encoding.columns
+        schema.check(dataset)
         blocks = [
-            self._score(classifiers, encoding.encode(dataset, slice(start, start + _BLOCK_ROWS)))
+            self._score(others, schema.arrange(dataset, slice(start, start + _BLOCK_ROWS)))
             for start in range(0, dataset.n_rows, _BLOCK_ROWS)
         ]
         heads = {
@@ -115,9 +117,7 @@ class Model(Record):
         }
         ids = np.arange(dataset.n_rows) + first_id if dataset.ids is None else dataset.ids
         return [
-            Predictions(
-                ids, self.classes, np.concatenate(parts), heads, encoding.columns.label_type
-            )
+            Predictions(ids, self.classes, np.concatenate(parts), heads, schema.label_type)
             for parts in zip(*(block[0] for block in blocks), strict=True)
         ]
 
@@ -129,14 +129,15 @@ class Model(Record):
 
     def _predict(self, dataset: Dataset, origin: Any, first_id: int = 1) -> Predictions:
         try:
-            return self.predict_with([self.classifier], dataset, first_id)[0]
+            return self.predict_with([], dataset, first_id)[0]
         except DataError as error:
             name = origin if isinstance(origin, str | Path) else "the data"
             raise DataError(f"{name} does not fit the model: {error}") from None
 
     def _score(
-        self, classifiers: Sequence[Classifier], encoded: Matrix
+        self, others: Sequence[Classifier], arranged: Matrix
     ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+        encoded = self.space.encoding.scaling.apply(arranged)
         # In double precision, so that rounding does not depend on the size of the block.
         reduced = self.space.project(encoded, np.float64).astype(np.float32)
         heads = {}
@@ -146,7 +147,13 @@ class Model(Record):
         if self.open_set is not None:
             heads["unknown_score"] = scores = self.open_set.score(reduced)
             heads["is_unknown"] = scores > self.open_set.threshold
-        return [classifier.probabilities(reduced) for classifier in classifiers], heads
+        own = self.classifier.probabilities(reduced)
+        if self.panel is not None:
+            logits = self.panel.experts.logits(
+                expert_inputs(self.space.encoding, arranged, encoded)
+            )
+            own += self.panel.vote * (softmax(logits, axis=1) - own)
+        return [own, *(classifier.probabilities(reduced) for classifier in others)], heads
 
     def _reading(self, label: str | int | None, embedder: str | None) -> dict[str, Any]:
         columns = self.space.encoding.columns

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from typing import BinaryIO
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
 from camdot.common.errors import FormatError
 
-# Version 1 lacks fields of version 2, whose defaults give the answers that it gave.
 VERSION = 2
 MAX_BYTES = 2**30
 _HEADER = re.compile(rb"camdot-model (\d{1,6}) ([0-9a-f]{64})\n")
@@ -16,7 +16,8 @@ def pack(record: bytes) -> bytes:
     return f"camdot-model {VERSION} {hashlib.sha256(record).hexdigest()}\n".encode() + record
 
 
-def unpack(file: BinaryIO) -> bytes:
+def unpack(file: BinaryIO) -> tuple[bytes, Callable[[Any], None] | None]:
+    """The record, and what brings its fields up to date."""
     header = _HEADER.fullmatch(file.readline(100))
     if header is None:
         raise FormatError("it is damaged, or is not a CAMDOT model")
@@ -31,4 +32,9 @@ def unpack(file: BinaryIO) -> bytes:
     record = file.read()
     if hashlib.sha256(record).hexdigest() != header[2].decode():
         raise FormatError("it is damaged or cut short; its checksum does not match")
-    return record
+    return record, _from_version_1 if version == 1 else None
+
+
+def _from_version_1(fields: Any) -> None:
+    """The defaults of the fields that it lacks give the answers that it gave."""
+    del fields["space"]["encoding"]["scaling"]["levels"]

@@ -1,8 +1,10 @@
 """The server's codes, put into words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from camdot.client.data.names import listed
+from camdot.client.privacy.sealed import Form
 from camdot.common.protocol.outcome import Choice, RankedSource
 
 SCALINGS = {
@@ -17,6 +19,8 @@ _OBJECTIONS = {
     "chance_labels": "its labels are no better than chance, as if shuffled or attached to noise",
     "unrelated_labels": "its labels have nothing in common with those of the other sources",
     "swapped_codes": "it seems to have swapped its two class codes",
+    "one_class": "it offers a single class, which other sources have too, so its labels cannot be "
+    "checked and add nothing",
     "too_many": "it ranks {rank}, and --sources asks for fewer",
     "irrelevant": "its mutual information is {source.relevance:.0%} of the best source's, under "
     "{source.least_relevance:.0%}",
@@ -38,6 +42,7 @@ _REASONS = {
     "held_out_sources": "Scored on held-out sources ({scores}).",
     "held_out_rows": "Scored on held-out rows ({scores}).",
     "no_alternative": "All are used: a cut would remove next to nothing.",
+    "worse_clusters": "The labels that it gives describe the target's rows less well.",
     "untested": "The usual choice, since no source can be spared to test another.",
     "remote_target": _DISTANCE + "cannot be trusted.",
     "near_target": _DISTANCE + "can be trusted.",
@@ -75,14 +80,33 @@ def word_choice(choice: Choice) -> WordedChoice:
     return WordedChoice(_phrase(choice.topic), _phrase(choice.value), reason)
 
 
+def word_vote(vote: float, voters: Sequence[str]) -> WordedChoice:
+    reason = (
+        f"The sources' own models, from {listed(voters)}, vote beside the S-CNN. They have more "
+        "say the more the classes overlap."
+    )
+    return WordedChoice("site experts", f"{vote:.0%} of the vote", reason)
+
+
+def word_forms(forms: Mapping[str, Form], target: str) -> Iterator[str]:
+    for site, form in forms.items():
+        if form.unlabelled:
+            yield f"site {site!r}: up to {form.unlabelled:,} rows have no label, and are not used"
+        # The target's rows are all labelled in any case.
+        if form.held_back and site != target:
+            yield (
+                f"site {site!r} held back up to {form.held_back:,} rows, which stand out or are of "
+                "classes too small to leave it. They were not trained on"
+            )
+
+
 def _phrase(code: str) -> str:
     return _PHRASES.get(code, code.replace("_", " "))
 
 
 def _why(source: RankedSource, rank: int) -> str:
     if source.objection:
-        verb = "Used only because no source fits" if source.selected else "Dropped"
-        return f"{verb}: {_OBJECTIONS[source.objection].format(source=source, rank=rank)}."
+        return f"Dropped: {_OBJECTIONS[source.objection].format(source=source, rank=rank)}."
     reason = f"Used: its mutual information is {source.relevance:.0%} of the best source's."
     if rank == 1:
         reason = "Used: it has the highest mutual information with the target."

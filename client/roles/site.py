@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Callable
 
 from camdot.client.data.dataset import Dataset
+from camdot.client.privacy.contribution import Contribution, contribute
 from camdot.client.privacy.keyring import Keyring
 from camdot.client.privacy.policy import Policy
 from camdot.client.privacy.release import Departure, Draft, Release
-from camdot.client.privacy.uploads import offered_rows
 from camdot.client.roles.source import SourceRole
 from camdot.client.roles.target import Submission, TargetRole
 from camdot.common.errors import CamdotError, StudyError
@@ -42,6 +42,7 @@ class Site:
         self.release = Release(keyring, policy or Policy(), on_departure)
         self._read_data = read_data
         self._on_error = on_error
+        self._kept: tuple[Dataset, bool, Contribution] | None = None
         self._submissions: dict[str, Submission] = {}
 
     def submit(
@@ -72,28 +73,40 @@ class Site:
         try:
             keyring.verify(request.signed)
             self.release.check_role(study)
-            return self.release.send(study, self._draft(request))
+            return self._reply(request)
         except Exception as error:
             self._on_error(self.name, error)
             if submission := self._waiting(study):
                 submission.result.set_exception(error)
             return self.release.send(study, Draft(messages.Failure, fault=fault_of(error)))
 
-    def _draft(self, request: messages.StudyRequest) -> Draft:
+    def _reply(self, request: messages.StudyRequest) -> Record:
         study, keyring, policy = request.study, self.release.keyring, self.release.policy
-        if study.target != self.name:
-            dataset = offered_rows(self._read_data(), policy, as_source=True)
-            return SourceRole(study, dataset, keyring, policy).answer(request)
         submission = self._waiting(study)
+        if study.target != self.name:
+            own = self._contribution(self._read_data(), as_source=True)
+            return self.release.send(
+                study, SourceRole(study, own, keyring, policy).answer(request), own
+            )
         if submission and not isinstance(request, messages.Abort):
-            dataset = offered_rows(self._read_data(), policy, as_source=False)
-            role = TargetRole(study, dataset, keyring, policy, submission, self._on_error)
-            return role.answer(request)
+            own = self._contribution(dataset := self._read_data(), as_source=False)
+            role = TargetRole(study, own, keyring, policy, dataset, submission, self._on_error)
+            return self.release.send(study, role.answer(request), own)
         if not isinstance(request, messages.Deliver | messages.Abort):
             raise Refusal(Fault.WITHDRAWN, "the server went on with a study that is not wanted")
         if submission and isinstance(request, messages.Abort):
             submission.result.set_exception(StudyError(request.reason))
-        return Draft(messages.Done)
+        return self.release.send(study, Draft(messages.Done))
+
+    def _contribution(self, dataset: Dataset, *, as_source: bool) -> Contribution:
+        """Kept while the data and the role stay the same, since forming groups takes time."""
+        if self._kept is None or self._kept[0] is not dataset or self._kept[1] != as_source:
+            self._kept = (
+                dataset,
+                as_source,
+                contribute(dataset, self.release.policy, as_source=as_source),
+            )
+        return self._kept[2]
 
     def _waiting(self, study: Study) -> Submission | None:
         submission = self._submissions.get(study.id)

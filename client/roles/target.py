@@ -5,11 +5,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from camdot.client.data.dataset import Dataset
+from camdot.client.experts.fitting import Experts
 from camdot.client.features.differences import find_differences
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.matching import agree_schema, arranged_statistics, check_match
 from camdot.client.features.pca import Summary
-from camdot.client.features.profile import describe, sample_rows
 from camdot.client.features.scaling import choose_scaling
 from camdot.client.features.space import Space, component_count, merge_summaries
 from camdot.client.privacy.release import Draft
@@ -23,6 +23,7 @@ from camdot.common.protocol.faults import Fault, Refusal, fault_of
 from camdot.common.protocol.limits import MAX_SHARD_BYTES
 
 _FEWEST_SUMMARY_COMPONENTS = 8
+_NO_VARIANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Submission:
 
 @dataclass(frozen=True)
 class TargetRole(Role):
+    # All of its rows, as they were read.
+    dataset: Dataset
     submission: Submission
     on_error: Callable[[str, Exception], None]
 
@@ -48,55 +51,57 @@ class TargetRole(Role):
             case messages.Upload():
                 return self.upload(request)
             case messages.Deliver():
-                agreed = (
-                    self.from_target(request.space, Space),
-                    self.from_target(request.notes, Notes),
-                )
-                result = finish(
-                    self.study, self.dataset, self.submission.normal, *agreed, request.outcome
-                )
-                self.submission.result.set_result(result)
+                self.submission.result.set_result(self._finish(request))
                 return Draft(messages.Done)
         raise Refusal(Fault.UNTRUSTED, "the server asked the target for a source's part")
 
     def _agree_encoding(self, request: messages.AgreeEncoding) -> Draft:
-        name, own = self.study.target, describe(self.dataset, as_source=False)
+        name, own = self.study.target, self.own.profile
         offers, refused = self._from_sources(
             request.profiles, Offer, lambda offer: check_match(offer.profile, own)
         )
         sources = {site: offer.profile for site, offer in offers.items()}
         schema = agree_schema(own, sources)
         warnings = find_differences(schema, name, {name: own, **sources})
-        scaling = choose_scaling([arranged_statistics(schema, p) for p in (own, *sources.values())])
+        scaling = choose_scaling(
+            [arranged_statistics(schema, p) for p in (own, *sources.values())], schema.width
+        )
         width = len(scaling.columns)
         # Half-precision components, and room for each summary's mean and variances.
         affordable = int(0.9 * MAX_SHARD_BYTES) // (2 * width * len(sources)) - 4
         components = min(component_count(width), max(affordable, _FEWEST_SUMMARY_COMPONENTS))
         limits = {site: offer.most_components for site, offer in offers.items()}
-        limits[name] = self.policy.most_components
-        most, site = min(((n, site) for site, n in limits.items() if n), default=(None, ""))
-        if most is not None and most < component_count(width):
+        limits[name] = self.own.most_components
+        most, site = min((n, site) for site, n in limits.items())
+        if most < component_count(width):
             warnings.append(f"the policy of site {site!r} limits the study to {most} components")
+        forms = {name: self.own.form} | {site: offer.form for site, offer in offers.items()}
         encoding = Encoding(columns=schema, scaling=scaling, summary_components=components)
         return Draft(
             messages.EncodingAgreed,
             encoding=Terms(encoding=encoding, most_components=most),
-            notes=Notes(warnings=tuple(warnings), refused={s: str(e) for s, e in refused.items()}),
+            notes=Notes(
+                warnings=tuple(warnings),
+                refused={s: str(e) for s, e in refused.items()},
+                forms=forms,
+            ),
             n_classes=len(schema.classes),
+            is_table=self.own.is_table,
+            advisers=tuple(site for site, offer in offers.items() if offer.sends_experts),
             refused={site: fault_of(error) for site, error in refused.items()},
         )
 
     def _agree_space(self, request: messages.AgreeSpace) -> Draft:
         terms = self.from_target(request.encoding, Terms)
-        encoding, own = terms.encoding, self.summary(terms.encoding)
+        encoding, own = terms.encoding, self.own.summary(terms.encoding)
 
         def check(summary: Summary) -> None:
             if summary.mean.shape != own.mean.shape:
                 raise Refusal(Fault.MALFORMED, "its summary does not have the agreed columns")
 
         summaries, refused = self._from_sources(request.summaries, Summary, check)
-        if not own.variances.any():
-            rows = encoding.encode(self.dataset, sample_rows(self.dataset))
+        if own.variances.sum() < _NO_VARIANCE:
+            rows = encoding.encode(self.dataset)
             if not (rows.max(axis=0) - rows.min(axis=0)).max():
                 raise Refusal(
                     Fault.UNREADABLE,
@@ -104,12 +109,6 @@ class TargetRole(Role):
                     "sources, so nothing tells them apart",
                 )
         space = merge_summaries(encoding, [own, *summaries.values()])
-        if not space.basis.any():
-            raise Refusal(
-                Fault.UNREADABLE,
-                "the sites share only a few yes/no or category columns, and any upload would give "
-                "them away; add more columns",
-            )
         basis = space.basis[:, : terms.most_components]
         return Draft(
             messages.SpaceAgreed,
@@ -117,6 +116,21 @@ class TargetRole(Role):
             n_components=basis.shape[1],
             refused={site: fault_of(error) for site, error in refused.items()},
         )
+
+    def _finish(self, request: messages.Deliver) -> StudyResult:
+        space = self.from_target(request.space, Space)
+        notes = self.from_target(request.notes, Notes)
+        experts, warnings = {}, list(notes.warnings)
+        for site in (source.site for source in request.outcome.sources if source.selected):
+            if (blob := request.experts.get(site)) is not None:
+                try:
+                    own = self.keyring.unseal(blob, Experts, self.study, site)
+                    own.check_against(space.encoding)
+                    experts[site] = own
+                except CamdotError as error:
+                    warnings.append(f"site {site!r}: its experts could not be used: {error}")
+        notes, normal = notes.model_copy(update={"warnings": warnings}), self.submission.normal
+        return finish(self.study, self.dataset, normal, space, notes, request.outcome, experts)
 
     def _from_sources(
         self, blobs: Mapping[str, bytes], record_type: type[R], check: Callable[[R], None]

@@ -111,12 +111,13 @@ def learn_classes(
     reconstruct: bool,
     epochs: int | None,
     generator: torch.Generator,
+    is_held: Tensor | None = None,
 ) -> FittedClasses:
     """Train on most rows, and hold out the same share of each class to set a threshold."""
     order = torch.randperm(len(rows), generator=generator).to(rows.device)
     labels = labels[order]
-    held = torch.zeros_like(labels, dtype=torch.bool)
-    for label in range(n_classes):
+    held = torch.zeros_like(labels, dtype=torch.bool) if is_held is None else is_held[order]
+    for label in range(n_classes if is_held is None else 0):
         members = (labels == label).nonzero()[:, 0]
         held[members[: len(members) * held_out_count(len(rows)) // len(rows)]] = True
     training, labels = rows[order[~held]], labels[~held]

@@ -17,6 +17,7 @@ from camdot.common.protocol.records import Array, Record
 
 MAX_COLUMNS = 2048
 _CHUNK_ROWS = 4096
+_LEAST_KNOWN_SHARE = 0.3
 
 
 def fold(rows: np.ndarray | sparse.csr_array) -> np.ndarray:
@@ -87,3 +88,36 @@ class OpenSetHead(_Head):
 
         measure = distance_to_best_class(self.weights, self.n_columns)
         return lambda rows: self.weibull.log_hazard(measure(rows))
+
+
+class OpenSetDraft(Record):
+    """An open-set head that still needs its threshold, which takes the target's real rows."""
+
+    head: OpenSetHead
+    # Evenly spaced quantiles of held-out source rows' distances to their best class.
+    distances: Array
+
+    def for_target(self, rows: np.ndarray, false_alarm_rate: float) -> OpenSetHead:
+        from camdot.common.heads.restoring import distance_to_best_class
+        from camdot.common.models.training import false_alarm_threshold
+
+        at_target = distance_to_best_class(self.head.weights, self.head.n_columns)(rows)
+        expected = self.distances + _site_shift(self.distances, at_target)
+        threshold = false_alarm_threshold(self.head.weibull.log_hazard(expected), false_alarm_rate)
+        return self.head.model_copy(update={"threshold": threshold})
+
+
+def _site_shift(at_sources: np.ndarray, at_target: np.ndarray) -> float:
+    """How much farther the target's known rows lie from their classes than the sources' do.
+
+    Which rows are known is itself unknown. So start from the nearest rows, and match the medians
+    of those within reach until the shift stops changing. Unknown rows, being beyond reach, do not
+    inflate it.
+    """
+    reach = np.quantile(at_sources, 0.95)
+    median = np.median(at_sources[at_sources <= reach])
+    shift = np.quantile(at_target, 0.05) - np.quantile(at_sources, 0.05)
+    surely_known = np.quantile(at_target, _LEAST_KNOWN_SHARE)
+    for _ in range(30):
+        shift = np.median(at_target[at_target <= max(reach + shift, surely_known)]) - median
+    return max(0.0, float(shift))

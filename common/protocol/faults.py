@@ -9,6 +9,7 @@ class Fault(StrEnum):
     UNREADABLE = "its data could not be read or used"
     UNLABELLED = "it has no labels"
     TOO_FEW_ROWS = "it has too few rows"
+    HELD_BACK = "it holds back nearly all of its rows, as their classes are too small for groups"
     MISMATCH = "its columns do not match the target's"
     ONE_CLASS = "the sources hold a single class"
     UNTRUSTED = "it could not verify the study's signatures or keys"

@@ -10,8 +10,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from camdot.common.deployment.board import Board, StudyId
+from camdot.common.models.label_score import LabelScore
 from camdot.common.protocol.faults import Fault
-from camdot.common.protocol.limits import MAX_CLASSES, MAX_COMPONENTS, MAX_PENDING, MIN_ROWS
+from camdot.common.protocol.limits import MAX_CLASSES, MAX_COMPONENTS, MAX_PENDING
 from camdot.common.protocol.outcome import Outcome
 from camdot.common.protocol.records import Array, Blob, Record
 from camdot.common.settings import StudySettings
@@ -73,6 +74,9 @@ class EncodingAgreed(Record):
     notes: Blob
     n_classes: int = Field(ge=2, le=MAX_CLASSES)
     refused: dict[str, Fault]
+    is_table: bool
+    # The sources that have experts to send.
+    advisers: tuple[str, ...]
 
 
 class Summarise(StudyRequest):
@@ -107,21 +111,48 @@ class Upload(StudyRequest):
 
 
 class Shard(Record):
+    """Reduced rows, or the means of groups of them."""
+
     rows: Array
     # None from the target.
     classes: Array | None
-    # All the rows that the site offers, of which this is a stretch.
-    n_rows: int = Field(ge=MIN_ROWS)
+    # All the lines that the site offers, of which this is a stretch.
+    n_rows: int = Field(ge=1)
+    # The rest is for groups. Of the rows about their means: F with FᵀF near their covariance,
+    # and its diagonal.
+    sizes: Array | None = None
+    spread: Array | None = None
+    variances: Array | None = None
+    # Groups are made from the labels, so only the source can test those.
+    label_score: LabelScore | None = None
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
         if self.rows.ndim != 2 or self.rows.dtype != np.float16:
             raise ValueError("rows must be a float16 matrix")
-        if self.classes is not None and (
-            self.classes.shape != self.rows.shape[:1] or self.classes.dtype != np.uint16
+        for values, kind in ((self.classes, np.uint16), (self.sizes, np.uint32)):
+            if values is not None and (values.shape != self.rows.shape[:1] or values.dtype != kind):
+                raise ValueError("classes and sizes must hold one whole number a row")
+        if self.sizes is not None and not (
+            self.sizes.all()
+            and self.spread is not None
+            and self.variances is not None
+            and self.spread.shape[1:] == self.variances.shape == self.rows.shape[1:]
+            and self.spread.dtype == self.variances.dtype == np.float16
+            and (self.classes is None) == (self.label_score is None)
         ):
-            raise ValueError("classes must hold one uint16 a row")
+            raise ValueError("groups need sizes, a spread and, with classes, their score")
         return self
+
+
+class Advise(StudyRequest):
+    """Asks a selected source for its experts."""
+
+    encoding: Blob
+
+
+class Advised(Record):
+    experts: Blob
 
 
 class Deliver(StudyRequest):
@@ -129,6 +160,7 @@ class Deliver(StudyRequest):
 
     space: Blob
     notes: Blob
+    experts: dict[str, Blob]
     outcome: Outcome
 
 
@@ -155,6 +187,7 @@ REQUESTS: tuple[type[Record], ...] = (
     Summarise,
     AgreeSpace,
     Upload,
+    Advise,
     Deliver,
     Abort,
 )

@@ -5,19 +5,29 @@ from typing import Literal
 
 from pydantic import Field
 
-from camdot.common.heads.stored import OpenSetHead
+from camdot.common.heads.stored import OpenSetDraft
 from camdot.common.models.classifier import Classifier
+from camdot.common.models.label_score import LabelScore
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.picture import Picture
-from camdot.common.protocol.records import Record
+from camdot.common.protocol.records import Array, Record
 
-Flaw = Literal["chance_labels", "unrelated_labels", "swapped_codes"]
-Topic = Literal["classifier", "components", "alignment", "class_shares", "self_training", "model"]
+Flaw = Literal["chance_labels", "unrelated_labels", "swapped_codes", "one_class"]
+Topic = Literal[
+    "classifier",
+    "components",
+    "alignment",
+    "class_shares",
+    "self_training",
+    "class_confusion",
+    "model",
+]
 Reason = Literal[
     "held_out_sources",
     "held_out_rows",
     "no_alternative",
     "untested",
+    "worse_clusters",
     "remote_target",
     "near_target",
 ]
@@ -41,10 +51,11 @@ class RankedSource(Record):
     # That as a share of the best source's, and the least share that the study asked for.
     relevance: float
     least_relevance: float
-    # Why it is dropped, or would be if any other source were sound.
+    # Why it is dropped.
     objection: Flaw | Literal["too_many", "irrelevant"] | None
     # 0 unless it is selected.
     weight: float
+    label_score: LabelScore
     rows: int = 0
     # Two class numbers that this source seems to have exchanged.
     swapped: tuple[int, int] | None
@@ -81,10 +92,15 @@ class Stage(Record):
 class Outcome(Record):
     classifier: Classifier
     source_only: Classifier
-    open_set: OpenSetHead | None = None
+    open_set: OpenSetDraft | None = None
     sources: tuple[RankedSource, ...]
     # False when no source says more about the target than chance does.
     any_source_fits: bool
+    # Whether the target's measurements are plainly shifted from the sources'.
+    has_offset: bool
+    # The selected sources' share of each class, and how often their neighbours share one.
+    class_shares: Array
+    purity: float
     left_out: dict[str, Fault]
     choices: tuple[Choice, ...]
     estimate: Estimate

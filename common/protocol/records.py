@@ -1,5 +1,7 @@
 """Typed, frozen records and their bytes: JSON plus arrays, in one safetensors buffer."""
 
+import json
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -60,9 +62,19 @@ class Record(BaseModel):
         return safetensors.numpy.save({**arrays, _JSON_KEY: np.frombuffer(text.encode(), np.uint8)})
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
+    def from_bytes(cls, content: bytes, migrate: Callable[[Any], None] | None = None) -> Self:
         try:
             arrays = safetensors.numpy.load(content)
-            return cls.model_validate_json(arrays.pop(_JSON_KEY).tobytes(), context=arrays)
-        except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+            text = arrays.pop(_JSON_KEY).tobytes()
+            if migrate is not None:
+                migrate(fields := json.loads(text))
+                text = json.dumps(fields).encode()
+            return cls.model_validate_json(text, context=arrays)
+        except (
+            safetensors.SafetensorError,
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise FormatError(f"not a valid {cls.__name__} record") from error

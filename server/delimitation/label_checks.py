@@ -1,32 +1,38 @@
 """Checking a source's labels, which mutual information between rows cannot see."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from camdot.server.discriminant import discriminant, shrunk_inverse
-from camdot.server.rows import Labelled, class_means, one_hot
+from camdot.common.errors import StudyError
+from camdot.common.models.discriminant import discriminant, shrunk_inverse
+from camdot.common.models.label_score import SIGNIFICANT, LabelScore, ranking_skill
+from camdot.common.models.rows import Labelled, class_means
+from camdot.common.protocol.outcome import Flaw
 
-# In standard deviations of what shuffled labels would give.
-_SIGNIFICANT = 3.0
-_NEIGHBOUR_ROWS = 500
-_NEIGHBOURS = 5
+# In standard errors, and as a share of the other sources' skill.
+_ONE_IN_TWENTY, _LIKELY, _MOST_OF = 1.645, 2.0, 0.6
 _FEWEST_IN_SWAP = 5
-# Higher, because every pair of classes is tried.
+# Above `SIGNIFICANT`, because every pair of classes is tried.
 _SIGNIFICANT_SWAP = 4.0
+# Among several classes, two that are alike can change places between sites by this much.
 _LEAST_GAP = 0.7
 _MOST_SUSPECTS = 4
 _HALF_VOTE_ROWS = 10
 _LEAST_VOTE = 0.3
 
 
-class LabelCheck(NamedTuple):
-    # The labels can be predicted from the rows, by the source itself or by the others.
-    informative: bool
-    # The other sources agree among themselves, and not at all with this one.
-    isolated: bool
-    swapped: tuple[int, int] | None
+class LabelChecks(NamedTuple):
+    flaws: dict[str, Flaw]
+    swapped: dict[str, tuple[int, int]]
+    # For each source of several classes: how far its labels beat shuffled ones, in standard errors.
+    evidence: dict[str, float]
+
+    def show_something(self, sites: Collection[str]) -> bool:
+        """Whether these sources' labels, taken together, are better than shuffled ones."""
+        found = [self.evidence[site] for site in sites if site in self.evidence]
+        return not found or max(found) > SIGNIFICANT or sum(found) > _LIKELY * len(found) ** 0.5
 
 
 class _Swap(NamedTuple):
@@ -35,25 +41,46 @@ class _Swap(NamedTuple):
     classes: tuple[int, int]
 
 
-def check_labels(sources: Mapping[str, Labelled], n_classes: int) -> dict[str, LabelCheck]:
-    """`sources` hold `directions`, and come best first."""
+def check_labels(
+    sources: Mapping[str, Labelled], scores: Mapping[str, LabelScore], n_classes: int
+) -> LabelChecks:
+    """`sources` hold `directions`, and come best first.
+
+    Weak evidence for a source is not evidence against it. One is faulted only if it has rows
+    enough to show, beyond chance, that it lacks most of what the other sources have.
+    """
+    sources = {site: s for site, s in sources.items() if len(np.unique(s.classes)) > 1}
+    if not sources:
+        return LabelChecks({}, {}, {})
+    sound = [site for site in sources if scores[site].is_significant]
     reference = _Reference(sources, n_classes)
-    own = {site: reference.predicts_itself(source) for site, source in sources.items()}
-    reference.fit([site for site in sources if own[site]] or list(sources))
-    swapped = _find_swaps(sources, reference)
-    agreed = {
-        site: _evidence(reference.logits(site, source.rows), source.classes) > _SIGNIFICANT
-        for site, source in sources.items()
-    }
-    has_majority = sum(agreed.values()) >= max(2, sum(own.values()) / 2)
-    return {
-        site: LabelCheck(
-            informative=own[site] or agreed[site],
-            isolated=has_majority and not agreed[site] and reference.can_test(site),
-            swapped=swapped.get(site),
-        )
-        for site in sources
-    }
+    reference.fit(sound or list(sources))
+    swapped = _find_swaps(sources, reference) if sound else {}
+    by_others = {site: reference.score(site, source) for site, source in sources.items()}
+    agreeing = [site for site in sources if by_others[site].is_significant]
+    flaws: dict[str, Flaw] = {}
+    for site, source in sources.items():
+        if site in swapped:
+            if len(np.unique(source.classes)) == 2:
+                flaws[site] = "swapped_codes"
+        elif site in agreeing:
+            continue
+        elif site not in sound and _falls_short(scores[site], usual := [scores[s] for s in sound]):
+            # Others that predict these labels a little speak for them, unless it is far too little.
+            hint = by_others[site].skill > _ONE_IN_TWENTY * by_others[site].error
+            if not hint or _falls_short(by_others[site], usual, _MOST_OF / 2):
+                flaws[site] = "chance_labels"
+        elif len(agreeing) >= max(2, len(sound) / 2) and _falls_short(
+            by_others[site], [by_others[s] for s in agreeing]
+        ):
+            flaws[site] = "unrelated_labels"
+    evidence = {site: scores[site].skill / scores[site].error for site in sources}
+    return LabelChecks(flaws, swapped, evidence | dict.fromkeys(agreeing, np.inf))
+
+
+def _falls_short(score: LabelScore, others: Sequence[LabelScore], share: float = _MOST_OF) -> bool:
+    usual = np.median([other.skill for other in others] or 0)
+    return bool(others and score.skill + _LIKELY * score.error < share * usual)
 
 
 class _Reference:
@@ -74,9 +101,10 @@ class _Reference:
         self._total = sum(self._means[site] * self._votes[site] for site in sites)
         self._total_votes = sum(self._votes[site] for site in sites)
 
-    def can_test(self, site: str) -> bool:
-        """Whether the others know at least two of this source's classes."""
-        return int((self.known(site) & (self._votes[site][:, 0] > _LEAST_VOTE)).sum()) >= 2
+    def score(self, site: str, source: Labelled) -> LabelScore:
+        """How well the others predict a source's labels, among the classes that they know."""
+        source = source.take(self.known(site)[source.classes])
+        return LabelScore(*ranking_skill(self.logits(site, source.rows), source.classes), purity=0)
 
     def logits(self, site: str, rows: np.ndarray) -> np.ndarray:
         total, votes = self._others(site)
@@ -85,43 +113,16 @@ class _Reference:
     def known(self, site: str) -> np.ndarray:
         return self._others(site)[1][:, 0] > _LEAST_VOTE
 
-    def predicts_itself(self, source: Labelled) -> bool:
-        """Whether each half of a source predicts the other: linearly, or else by neighbours."""
-        halves = source.take(slice(0, None, 2)), source.take(slice(1, None, 2))
-        return any(
-            np.mean([_evidence(predict(a, b.rows), b.classes) for a, b in (halves, halves[::-1])])
-            > _SIGNIFICANT
-            for predict in (self._by_means, self._by_neighbours)
-        )
-
-    def _by_means(self, known: Labelled, rows: np.ndarray) -> np.ndarray:
-        return discriminant(rows, class_means(known, self._n_classes), self._precision)
-
-    def _by_neighbours(self, known: Labelled, rows: np.ndarray) -> np.ndarray:
-        known = known.first(_NEIGHBOUR_ROWS)
-        nearest = np.argsort(-(rows @ known.rows.T), axis=1)[:, :_NEIGHBOURS]
-        return one_hot(known.classes, self._n_classes)[nearest].sum(axis=1)
-
     def _others(self, site: str) -> tuple[np.ndarray, np.ndarray]:
         own = self._votes[site] * (site in self.sites)
         return self._total - self._means[site] * own, self._total_votes - own
-
-
-def _evidence(scores: np.ndarray, classes: np.ndarray) -> float:
-    """How far the true classes' scores exceed those of shuffled labels, in standard deviations."""
-    scores = scores - scores.mean(axis=0)
-    shares = np.bincount(classes, minlength=scores.shape[1]) / len(classes)
-    scores = scores - (scores @ shares)[:, None]
-    return float(
-        scores[np.arange(len(classes)), classes].sum() / np.sqrt((scores**2 @ shares).sum() + 1e-12)
-    )
 
 
 def _find_swaps(
     sources: Mapping[str, Labelled], reference: _Reference
 ) -> dict[str, tuple[int, int]]:
     """A swap at one source makes sound ones look swapped too. The one to blame is the one whose
-    absence clears the others; between equals, it is the less relevant."""
+    absence clears the others, if more sources stand against it than are blamed."""
 
     def suspects(among: list[str], sites: list[str]) -> dict[str, _Swap]:
         reference.fit(sites)
@@ -139,6 +140,16 @@ def _find_swaps(
         blamed = min(left, key=left.__getitem__)
         swapped[blamed] = found[blamed].classes
         sites = [site for site in sites if site != blamed]
+    for pair in set(swapped.values()):
+        accused = [site for site in swapped if swapped[site] == pair]
+        others = [site for site in sites if np.isin(pair, sources[site].classes).all()]
+        if 0 < len(others) <= len(accused):
+            first, second = (", ".join(map(repr, sorted(side))) for side in (others, accused))
+            raise StudyError(
+                f"the sources contradict each other: {first} and {second} give two classes "
+                "opposite codes, and nothing shows which is right. Check their labels, then "
+                "correct the codes with --classes, or leave the wrong source out"
+            )
     reference.fit(sites)
     return swapped
 
@@ -155,7 +166,7 @@ def _plainest_swap(source: Labelled, site: str, reference: _Reference) -> _Swap 
     is_tested = reference.known(site) & (counts >= _FEWEST_IN_SWAP)
     errors = np.sqrt(np.add.outer(*[1 / np.maximum(counts, 1)] * 2))
     gaps *= np.outer(is_tested, is_tested) & (
-        gaps > np.maximum(_SIGNIFICANT_SWAP * errors, _LEAST_GAP)
+        gaps > np.maximum(_SIGNIFICANT_SWAP * errors, _LEAST_GAP * (len(counts) > 2))
     )
     first, second = sorted(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
     return _Swap(float(gaps.max()), (first, second)) if gaps.any() else None

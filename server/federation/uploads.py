@@ -1,15 +1,18 @@
-"""Collecting the sites' reduced rows: a sample first, and the rest from those selected."""
+"""Collecting the sites' rows or groups: a sample first, and the rest from those selected."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from camdot.common.models.label_score import LabelScore
+from camdot.common.models.rows import Labelled
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.limits import rows_per_shard
 from camdot.common.protocol.messages import Shard, SignedStudy, SpaceAgreed, Upload
+from camdot.common.seeds import random_stream
+from camdot.server.federation.drawing import draw_rows
 from camdot.server.federation.participants import Participants
-from camdot.server.rows import Labelled
 
 SOURCE_SAMPLE = 2_500
 # Self-training gains nothing from more of the target than this.
@@ -34,26 +37,41 @@ class Uploads:
 
     def collect_rest(self, sources: Iterable[str]) -> None:
         most = MAX_SITE_BYTES // (2 * self._space.n_components)
-        self._collect({site: min(self.n_rows(site), most) for site in sources})
+        self._collect(dict.fromkeys(sources, most))
 
     def n_rows(self, site: str) -> int:
-        return self._shards[site][0].n_rows
+        """The rows that it offers. Of groups that have not arrived, the sizes are estimated."""
+        first, sizes = self._shards[site][0], self._joined(site, "sizes")
+        return first.n_rows if sizes is None else round(first.n_rows * float(sizes.mean()))
+
+    def is_grouped(self, site: str) -> bool:
+        return self._shards[site][0].sizes is not None
+
+    def label_scores(self) -> dict[str, LabelScore]:
+        """Those that sources sent with their groups."""
+        firsts = {site: self._shards[site][0] for site in self._sites.sources}
+        return {site: shard.label_score for site, shard in firsts.items() if shard.label_score}
 
     def target(self) -> np.ndarray:
-        return self._rows(self._sites.target)
+        return self._rows(self._sites.target, TARGET_SAMPLE).rows
 
-    def sources(self) -> dict[str, Labelled]:
-        """What has arrived from each source that is still in the study."""
-        return {
-            site: Labelled(self._rows(site), self._classes(site)) for site in self._sites.sources
-        }
+    def sources(self, names: Collection[str], most: int) -> dict[str, Labelled]:
+        """What has arrived from those that are still in the study. Groups give `most` rows."""
+        return {site: self._rows(site, most) for site in names if site in self._sites.sources}
 
-    def _classes(self, site: str) -> np.ndarray:
-        parts = [shard.classes for shard in self._shards[site] if shard.classes is not None]
-        return np.concatenate(parts, dtype=np.int64)
+    def _rows(self, site: str, most: int) -> Labelled:
+        rows = np.asarray(self._joined(site, "rows"), np.float32)
+        classes, sizes = self._joined(site, "classes"), self._joined(site, "sizes")
+        classes = np.zeros(len(rows), int) if classes is None else classes.astype(int)
+        if sizes is None:
+            return Labelled(rows, classes)
+        random = random_stream(self._signed.study.settings.seed, "draw", site)
+        rows, groups = draw_rows(rows, sizes, self._shards[site][0], most, random)
+        return Labelled(rows, classes[groups], groups)
 
-    def _rows(self, site: str) -> np.ndarray:
-        return np.concatenate([shard.rows for shard in self._shards[site]], dtype=np.float32)
+    def _joined(self, site: str, field: str) -> np.ndarray | None:
+        parts = [getattr(shard, field) for shard in self._shards[site]]
+        return None if parts[0] is None else np.concatenate(parts)
 
     def _collect(self, wanted: dict[str, int]) -> None:
         while requests := self._next_requests(wanted):
@@ -68,7 +86,7 @@ class Uploads:
         by_stretch: dict[tuple[int, int], Upload] = {}
         for site, count in wanted.items():
             start = sum(len(shard.rows) for shard in self._shards[site])
-            count = min(count, self.n_rows(site)) if start else count
+            count = min(count, self._shards[site][0].n_rows) if start else count
             stop = min(count, start + rows_per_shard(self._space.n_components))
             if start < stop and site not in self._sites.left_out:
                 upload = Upload(
@@ -79,7 +97,9 @@ class Uploads:
 
     def _fits(self, site: str, shard: Shard, request: Upload) -> bool:
         expected = (min(request.stop, shard.n_rows) - request.start, self._space.n_components)
-        if shard.rows.shape != expected or (request.start and shard.n_rows != self.n_rows(site)):
+        first = (self._shards[site] or [shard])[0]
+        is_alike = shard.n_rows == first.n_rows and (shard.sizes is None) == (first.sizes is None)
+        if shard.rows.shape != expected or not is_alike:
             return False
         if site == self._sites.target:
             return shard.classes is None

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from camdot.common.models.rows import Labelled
 from camdot.common.protocol.outcome import Centring, Choice, Reason, Shares, Topic
 from camdot.server.learning.experts.base import Geometry
 from camdot.server.learning.margins import CLEAR_GAIN, HUGE_GAIN, LARGE_GAIN, NO_LOSS, Margin
 from camdot.server.learning.recipe import Recipe
-from camdot.server.learning.self_training import neighbour_purity
 from camdot.server.learning.sites_model import VARIED_SHARES
 from camdot.server.learning.stand_ins import KERNEL_ROWS, make_stand_ins
 from camdot.server.learning.state import Learning
-from camdot.server.rows import Labelled
 
 _FEWEST_COMPONENTS = 16
 _COMPONENTS_PER_CLASS = 3
@@ -22,6 +21,7 @@ _LEADING_VARIANCE = 0.7
 _HARMLESS_VARIANCE = 0.1
 _NEAR, _REMOTE = 0.97, 1.35
 _LEAST_SHIFT, _UNUSUAL_SHIFT = 0.1, 5.0
+_OVERSHOOT = 2.0
 _LINEAR_ROWS = 4_000
 _TARGET_ROWS = 400
 _SPECTRUM_SITES = 10
@@ -29,7 +29,7 @@ _SPECTRUM_SITES = 10
 
 def hold_out_stand_ins(state: Learning) -> None:
     leading = _leading_components(state.sources, state.n_classes)
-    state.geometry = Geometry(leading, neighbour_purity(state.sources, leading, state.n_classes))
+    state.geometry = Geometry(leading, state.purity)
     default = next(expert for expert in state.experts if expert.suits(state.geometry))
     state.recipe = Recipe(default, leading if default.is_local else state.target.shape[1])
     # An expert that is to displace a kernel must do so from the same rows.
@@ -48,6 +48,13 @@ def locate_target(state: Learning) -> None:
         shifts.append(list(map(teacher.sites.unexplained_shift, both)))
     own, usual = np.transpose(shifts)
     state.is_shifted = bool(own.mean() > max(_LEAST_SHIFT, _UNUSUAL_SHIFT * usual.max()))
+    if state.is_shifted and not state.stand_ins.are_other_sites:
+        # Any real site is unlike held-out rows. Sicker patients also lie beyond the sources' sick.
+        state.has_offset = (
+            teacher.sites.overshoot(state.target[:, : recipe.components]) > _OVERSHOOT
+        )
+    else:
+        state.has_offset = state.is_shifted
     state.remoteness, by_sites = distances[0] / distances[1], state.stand_ins.are_other_sites
     state.is_remote = not by_sites and state.remoteness > _REMOTE
     state.geometry = state.geometry._replace(target_is_near=by_sites and state.remoteness < _NEAR)

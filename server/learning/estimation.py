@@ -1,15 +1,14 @@
-"""Calibrating confidences, and estimating accuracy with no target labels."""
+"""Estimating accuracy with no target labels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
+from camdot.common.models.calibration import mean_confidence, temperature_for
 from camdot.common.protocol.outcome import Estimate
-from camdot.server.learning.self_training import nearest
+from camdot.server.learning.self_training import nearest_others
 
-_LOG_TEMPERATURES = (-4.0, 6.0)
 # What stand-ins cannot show, in standard deviations of one row's being right: the target may
 # differ from the sources more than they do from each other.
 _UNSEEN_SHIFT = 0.15
@@ -17,21 +16,6 @@ _UNSEEN_SHIFT_WITH_ONE_SITE = 0.3
 _NEIGHBOURS = 3
 _BY_AGREEMENT = 0.5
 _NINETY_PERCENT = 1.645
-
-
-def temperature_for(logits: np.ndarray, accuracy: float) -> float:
-    """The temperature at which the mean confidence equals `accuracy`."""
-    gaps = _gaps(logits)
-
-    def excess(log_temperature: float) -> float:
-        return _confidence(gaps, float(np.exp(log_temperature))) - accuracy
-
-    coldest, hottest = _LOG_TEMPERATURES
-    if excess(coldest) <= 0:
-        return float(np.exp(coldest))
-    if excess(hottest) >= 0:
-        return float(np.exp(hottest))
-    return float(np.exp(brentq(excess, coldest, hottest, xtol=1e-2)))
 
 
 def fitting_temperature(logits: Sequence[np.ndarray], classes: Sequence[np.ndarray]) -> float:
@@ -65,7 +49,7 @@ def estimate_accuracy(
 
     def confidences(logits: Sequence[np.ndarray]) -> np.ndarray:
         temperature = temperature_for(np.concatenate(logits[1:]), usual)
-        return np.array([_confidence(_gaps(part), temperature) for part in logits])
+        return np.array([mean_confidence(part, temperature) for part in logits])
 
     # The first logits miss what self-training gains, and the final ones flatter it.
     confidence = (confidences([s.first for s in sites]) + confidences([s.final for s in sites])) / 2
@@ -86,15 +70,7 @@ def estimate_accuracy(
 
 def _agreement(site: Classified, size: int) -> float:
     rows, labels = site.rows[:size], site.first[:size].argmax(axis=1)
-    return float((labels[nearest(rows @ rows.T, _NEIGHBOURS)] == labels[:, None]).mean())
-
-
-def _gaps(logits: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray((logits - logits.max(axis=1, keepdims=True)).T)
-
-
-def _confidence(gaps: np.ndarray, temperature: float) -> float:
-    return float((1 / np.exp(np.maximum(gaps / temperature, -50)).sum(axis=0)).mean())
+    return float((labels[nearest_others(rows @ rows.T, _NEIGHBOURS)] == labels[:, None]).mean())
 
 
 def _accuracy(right: np.ndarray) -> float:

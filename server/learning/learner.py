@@ -5,26 +5,46 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from camdot.common.models.classifier import Classifier
-from camdot.common.protocol.outcome import Estimate
+from camdot.common.models.discriminant import shrunk_inverse
+from camdot.common.models.rows import class_means, pool, sample
+from camdot.common.protocol.outcome import Choice, Estimate
 from camdot.server.learning import choosing
-from camdot.server.learning.estimation import Classified, estimate_accuracy, temperature_for
-from camdot.server.learning.margins import HUGE_GAIN, LARGE_GAIN, Margin
+from camdot.server.learning.confusion import clustering_likelihood, least_confused
+from camdot.server.learning.estimation import Classified, estimate_accuracy
+from camdot.server.learning.experts.kernel import HIGH_PURITY
+from camdot.server.learning.margins import ANY_GAIN, HUGE_GAIN, LARGE_GAIN, Margin
 from camdot.server.learning.scnn import train_scnn
 from camdot.server.learning.self_training import neighbour_trust, self_train
 from camdot.server.learning.sites_model import SitesModel
-from camdot.server.learning.softmax import fit_softmax
+from camdot.server.learning.softmax import fit_softmax, fit_source_only
 from camdot.server.learning.state import Learning
 from camdot.server.learning.teacher import Teacher
-from camdot.server.rows import pool, sample
 
-_TRAINING_ROWS = 200_000
+TRAINING_ROWS = 200_000
 _KERNEL_ROWS = 2_400
 _FIT_SITES = 10
 _LEAST_OWN_VOTE = 0.05
 
 
 def sample_sources(state: Learning) -> None:
-    state.sources = sample(state.sources, _TRAINING_ROWS, state.weights)
+    state.sources = sample(state.sources, TRAINING_ROWS, state.weights)
+
+
+def whiten(state: Learning) -> None:
+    """Shrink the directions in which a table's rows differ within a class, as drift makes them."""
+    if not state.is_table:
+        return
+    everyone = pool(state.sources)
+    residuals = everyone.rows - class_means(everyone, state.n_classes)[everyone.classes]
+    variances, axes = np.linalg.eigh(shrunk_inverse(residuals.T @ residuals / len(residuals)))
+    whitening = (axes * np.sqrt(variances)) @ axes.T
+    whitening /= np.sqrt((everyone.rows @ whitening).var(axis=0).sum()) or 1
+    state.sources = [source._replace(rows=source.rows @ whitening) for source in state.sources]
+    state.target, state.whitening = state.target @ whitening, whitening
+
+
+def fit_baseline(state: Learning) -> None:
+    state.source_only = fit_source_only(state.sources, state.n_classes)
 
 
 def pseudo_label(state: Learning) -> None:
@@ -53,6 +73,28 @@ def revise_pseudo_labels(state: Learning) -> None:
         state.held, state.own = held, revised(state.own)
 
 
+def reduce_confusion(state: Learning) -> None:
+    """Take a network's least confused labels instead, if the stand-ins and the target agree."""
+    # The loss assumes gaps between the classes. On wide data, it gains nothing on the teacher.
+    if not state.is_table or state.purity < HIGH_PURITY:
+        return
+    members, sites = state.stand_ins.members, [state.own, *state.held]
+    sources = [state.aligned_sources, *(m.teacher(state.recipe).sources for m in members)]
+    rows = [site.rows for site in sites]
+    found = least_confused(
+        list(map(pool, sources)), rows, state.n_classes, state.seed, state.device
+    )
+    own, *held = (site._replace(final=part) for site, part in zip(sites, found, strict=True))
+    before, after = (clustering_likelihood(own.rows, site.final) for site in (state.own, own))
+    if after <= before:
+        return state.choices.append(
+            Choice(topic="class_confusion", value="none", reason="worse_clusters")
+        )
+    options = {"none": _finals(state.held), "minimised": _finals(held)}
+    if state.choose("class_confusion", options, {"minimised": ANY_GAIN}) != "none":
+        state.held, state.own = held, own
+
+
 def fit_classifier(state: Learning) -> None:
     """The S-CNN, unless the stand-ins do clearly better with no adaptation at all."""
     plain = [
@@ -72,7 +114,6 @@ def fit_classifier(state: Learning) -> None:
         state.own.final,
         # The network also learns from source rows for which the kernel had no room.
         own_vote=max(_LEAST_OWN_VOTE, 1 - (_KERNEL_ROWS / len(training.rows)) ** 0.5),
-        convolutional=state.convolutional,
         seed=state.seed,
         device=state.device,
     )
@@ -87,13 +128,18 @@ def estimate(state: Learning) -> None:
         state.estimate = Estimate(accuracy=chance, low=0, high=max(state.estimate.high, chance))
 
 
-def calibrate(state: Learning) -> None:
-    temperature = temperature_for(state.classifier.logits(state.target), state.estimate.accuracy)
-    state.classifier = state.classifier.model_copy(update={"temperature": temperature})
+def assemble(state: Learning) -> None:
+    """Make both classifiers take rows of the shared space."""
+    update = {"whitening": state.whitening}
+    state.classifier = state.classifier.model_copy(update=update)
+    baseline = state.source_only.classifier.model_copy(update=update)
+    state.source_only = state.source_only._replace(classifier=baseline)
 
 
 STEPS = (
     sample_sources,
+    whiten,
+    fit_baseline,
     choosing.hold_out_stand_ins,
     choosing.locate_target,
     choosing.choose_expert,
@@ -102,9 +148,10 @@ STEPS = (
     choosing.choose_class_shares,
     pseudo_label,
     revise_pseudo_labels,
+    reduce_confusion,
     fit_classifier,
     estimate,
-    calibrate,
+    assemble,
 )
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
+from camdot.common.models.calibration import mean_shares
+
 _SHARE_STEPS = 8
 
 
@@ -15,7 +17,6 @@ def pull_shares(logits: np.ndarray, shares: np.ndarray, strength: float) -> np.n
     """Move the mean probabilities towards `shares`: all the way at strength 1."""
     probabilities, bias = softmax(logits, axis=1), np.zeros(len(shares), np.float32)
     for _ in range(_SHARE_STEPS):
-        odds = np.exp(bias)
-        predicted = odds * ((1 / (probabilities @ odds)) @ probabilities) / len(logits)
+        predicted = mean_shares(probabilities, np.exp(bias))
         bias = strength * (bias + np.log((shares + 1e-3) / (predicted + 1e-3)))
     return logits + bias

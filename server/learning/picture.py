@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from camdot.common.models.rows import Labelled, pool
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.picture import SIDE, View
-from camdot.server.rows import Labelled, pool
 
 _MOST_SITES = 5
 _SOURCE_ROWS = 2500

@@ -1,5 +1,7 @@
 """The S-CNN loop: pseudo-label the target, train on source and target batches, and repeat."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch import nn
@@ -8,8 +10,8 @@ from camdot.common.models.adam import Adam
 from camdot.common.models.alignment import height
 from camdot.common.models.layers import initialise
 from camdot.common.models.network import SCNN
+from camdot.common.models.rows import Labelled, one_hot
 from camdot.common.progress import progress
-from camdot.server.rows import Labelled, one_hot
 
 _ROUNDS = 4
 _BATCH_ROWS = (128, 1024)
@@ -32,9 +34,9 @@ def train_scnn(
     teacher_logits: np.ndarray,
     *,
     own_vote: float,
-    convolutional: bool,
     seed: int,
     device: torch.device,
+    convolutional: bool = True,
 ) -> dict[str, np.ndarray]:
     """Return the weights for a `Classifier` of aligned rows.
 
@@ -48,7 +50,7 @@ def train_scnn(
     initialise(scnn, generator, device)
     network = scnn if convolutional else scnn.softmax
 
-    gain = _INPUT_LENGTH * (1 + height(width - 1) ** 2) ** 0.5
+    gain = input_gain(width)
     rows = torch.from_numpy(np.concatenate([source.rows, target])).to(device) * gain
     teacher = torch.from_numpy(teacher_logits).to(device, torch.float32)
     wanted = torch.cat(
@@ -58,26 +60,38 @@ def train_scnn(
     steps = len(batches)
     relabel_at = {steps * turn // _ROUNDS for turn in range(1, _ROUNDS)}
 
-    optimiser = Adam(network.parameters(), weight_decay=_WEIGHT_DECAY, decoupled=True, beta2=0.95)
+    optimiser = optimiser_for(network.parameters())
     with torch.enable_grad():
         for step in progress(range(steps), "Train"):
             if step in relabel_at:
                 with torch.no_grad():
                     own = network(rows[n_source:])
                     wanted[n_source:] = ((1 - own_vote) * teacher + 2 * own_vote * own).softmax(1)
-            pace = min((step + 1) / _WARM_UP_STEPS, 1.5 * (1 - step / steps), 1)
             batch = batches[step]
             losses = nn.functional.cross_entropy(
                 network(rows[batch]), wanted[batch], label_smoothing=_SMOOTHING, reduction="none"
             )
             on_source, on_target = losses.view(2, -1).mean(dim=1)
             # Pseudo-labels count for more as they improve.
-            optimiser.step(on_source + min(1, 2 * step / steps) * on_target, _LEARNING_RATE * pace)
+            optimiser.step(on_source + min(1, 2 * step / steps) * on_target, pace(step, steps))
     return {
         name: (weight * gain if name in _INPUT_LAYERS else weight).cpu().numpy()
         for name, weight in scnn.state_dict().items()
         if convolutional or name.startswith("softmax.")
     }
+
+
+def input_gain(width: int) -> float:
+    return _INPUT_LENGTH * (1 + height(width - 1) ** 2) ** 0.5
+
+
+def optimiser_for(parameters: Iterable[torch.Tensor]) -> Adam:
+    return Adam(parameters, weight_decay=_WEIGHT_DECAY, decoupled=True, beta2=0.95)
+
+
+def pace(step: int, steps: int) -> float:
+    """The learning rate: a short warm-up, a plateau, and a fall to zero."""
+    return _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1.5 * (1 - step / steps), 1)
 
 
 def _batches(n_source: int, n_target: int, width: int, generator: torch.Generator) -> torch.Tensor:

@@ -1,40 +1,23 @@
 """Strengthening pseudo-labels with what the other rows of the same site are taken for."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
 
-from camdot.common.models.alignment import Alignment
+from camdot.common.models.label_score import nearest
 from camdot.server.learning.experts.kernel import gaussian_kernel
 from camdot.server.learning.logits import predicted_shares, pull_shares
-from camdot.server.rows import Labelled, class_shares
 
 _ROUNDS = 6
 _NEIGHBOURS = 10
 _SPREADS = 4
 # Rows advise each other within random groups of this size, so that the cost grows linearly.
 _GROUP_ROWS = 2_000
-_PURITY_SITES, _PURITY_ROWS = 4, 400
 # How much each adviser counts beside the sources' classifier.
 _BY_NEIGHBOURS = 2.5
 _BY_KERNEL = 3.0
 _KERNEL_RIDGE = 0.5
 _HOLD_SHARES = 0.7
-
-
-def neighbour_purity(sources: Sequence[Labelled], components: int, n_classes: int) -> float:
-    """How often a row's neighbours at its own site share its class: 0 at chance, 1 if always."""
-    agreement = chance = total = 0.0
-    for source in sources[:_PURITY_SITES]:
-        rows, classes = source.first(_PURITY_ROWS)
-        if len(rows) > _NEIGHBOURS:
-            rows = Alignment.of(rows[:, :components]).apply(rows)
-            agreement += (classes[nearest(rows @ rows.T)] == classes[:, None]).mean(axis=1).sum()
-            chance += (class_shares(classes, n_classes) ** 2).sum() * len(rows)
-            total += len(rows)
-    return float(np.clip((agreement - chance) / max(total - chance, 1), 0, 0.999))
 
 
 def neighbour_trust(purity: float, accuracy: float) -> float:
@@ -58,7 +41,7 @@ def _self_train_group(
 ) -> np.ndarray:
     """Each row is advised by its neighbours, and by a kernel regression that leaves it out."""
     kernel = gaussian_kernel(aligned, aligned, narrowing)
-    graph = _neighbour_graph(nearest(kernel))
+    graph = _neighbour_graph(nearest_others(kernel))
     np.fill_diagonal(kernel, 1 + _KERNEL_RIDGE)
     precision = linalg.inv(kernel, overwrite_a=True, check_finite=False, assume_a="pos")
 
@@ -76,11 +59,10 @@ def _self_train_group(
     return refined
 
 
-def nearest(similarity: np.ndarray, most: int = _NEIGHBOURS) -> np.ndarray:
-    """Each row's most similar others: fewer at a small site. Overwrites the diagonal."""
-    count = min(most, max(2, len(similarity) // 30))
+def nearest_others(similarity: np.ndarray, most: int = _NEIGHBOURS) -> np.ndarray:
+    """Overwrites the diagonal."""
     np.fill_diagonal(similarity, -np.inf)
-    return np.argpartition(similarity, -count, axis=1)[:, -count:]
+    return nearest(similarity, most)
 
 
 def _neighbour_graph(neighbours: np.ndarray) -> sparse.csr_array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from camdot.server.rows import Labelled, class_means, one_hot
+from camdot.common.models.rows import Labelled, class_means, one_hot, pool
 
 # A `share_variance` from which sites count as differing in their class shares.
 VARIED_SHARES = 0.02
@@ -32,7 +32,7 @@ class SitesModel:
 
         spreads = np.array([_spread(source.rows) for source in sources])
         typical = int(np.argsort(spreads)[len(spreads) // 2])
-        rows, classes = sources[typical]
+        rows, classes, _ = sources[typical]
         self._spread = float(spreads[typical])
         self._spread_in_class = _spread(rows - class_means(sources[typical], n_classes)[classes])
         home = rows.mean(axis=0)
@@ -56,12 +56,21 @@ class SitesModel:
 
     def unexplained_shift(self, rows: np.ndarray) -> float:
         """The squared part of a site's offset that no class shares explain, over its variance."""
+        return float((self._unexplained(rows) ** 2).sum()) / (_spread(rows) ** 2 + 1e-12)
+
+    def overshoot(self, rows: np.ndarray) -> float:
+        """How far that part lies along the classes' differences, in a class's deviations."""
+        between, source = (self.means - self.origin)[self.shares > 0].T, pool(self.sources)
+        along = between @ np.linalg.lstsq(between, self._unexplained(rows), rcond=1e-3)[0]
+        deviation = ((source.rows - self.means[source.classes]) @ along).std()
+        return float(along @ along / (deviation + 1e-12))
+
+    def _unexplained(self, rows: np.ndarray) -> np.ndarray:
         # The heavy extra equation makes the shares sum to one.
         heavy = 100 * (np.abs(self.means).max() + 1e-6)
-        means = self.means[self.shares > 0]
+        means, mean = self.means[self.shares > 0], rows.mean(axis=0)
         system = np.vstack([means.T, np.full(len(means), heavy)])
-        distance = nnls(system, np.append(rows.mean(axis=0), heavy), maxiter=30 * len(means))[1]
-        return distance**2 / (_spread(rows) ** 2 + 1e-12)
+        return mean - nnls(system, np.append(mean, heavy), maxiter=30 * len(means))[0] @ means
 
     def has_class_structure(self, rows: np.ndarray) -> bool:
         """Whether a site varies along the sources' class differences more than noise would."""

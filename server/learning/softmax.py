@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.optimize import minimize
 
 from camdot.common.models.classifier import Classifier
-from camdot.server.rows import Labelled, one_hot, pool, sample
+from camdot.common.models.rows import Labelled, hold_out, one_hot, pool, sample
 
 # For rows of unit mean square length, times the number of rows: scikit-learn's 1 / C.
 _PENALTIES = (3.0, 0.3, 0.03, 0.003)
@@ -29,10 +29,9 @@ def fit_source_only(sources: Sequence[Labelled], n_classes: int) -> SourceOnly:
 
 
 def _tune_penalty(source: Labelled, n_classes: int) -> float:
-    """Weaken the penalty while accuracy on every third row improves."""
+    """Weaken the penalty while accuracy on a third of the rows improves."""
     source = source.take(slice(None, None, 1 + len(source.rows) // _TUNING_ROWS))
-    is_held = np.arange(len(source.rows)) % 3 == 0
-    known, held = source.take(~is_held), source.take(is_held)
+    known, held = hold_out(source, 1 / 3)
     best, best_accuracy = _PENALTIES[0], -1.0
     for penalty in _PENALTIES:
         logits = fit_softmax(known, n_classes, penalty).logits(held.rows)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from camdot.common.models.rows import Labelled, hold_out, pool, sample
 from camdot.common.protocol.outcome import Centring, Shares
 from camdot.server.learning.estimation import fitting_temperature
 from camdot.server.learning.margins import Margin
 from camdot.server.learning.recipe import Recipe
 from camdot.server.learning.teacher import Labelling, Teacher
-from camdot.server.rows import Labelled, pool, sample
 
 # As many as a kernel can fit quickly.
 KERNEL_ROWS = 900
@@ -107,8 +107,8 @@ def make_stand_ins(sources: Sequence[Labelled], n_classes: int, known_rows: int)
     if not chosen:
         pooled = pool(sample(sources, known_rows + _HELD_ROWS // 2))
         pooled = pooled.take(np.random.default_rng(0).permutation(len(pooled.rows)))
-        cut = min(len(pooled.rows) // 3, _HELD_ROWS // 2)
-        only = StandIn([pooled.take(slice(cut, None))], pooled.first(cut), n_classes)
+        known, held = hold_out(pooled, min(1 / 3, _HELD_ROWS / 2 / len(pooled.rows)))
+        only = StandIn([known], held, n_classes)
         return StandIns([only], are_other_sites=False)
     members = [
         StandIn(

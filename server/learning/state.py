@@ -8,6 +8,7 @@ import torch
 
 from camdot.common.models.alignment import Alignment
 from camdot.common.models.classifier import Classifier
+from camdot.common.models.rows import Labelled, class_shares
 from camdot.common.protocol.outcome import Choice, Estimate, Reason, Topic
 from camdot.server.learning.estimation import Classified
 from camdot.server.learning.experts import EXPERTS
@@ -16,7 +17,6 @@ from camdot.server.learning.margins import Margin
 from camdot.server.learning.recipe import Recipe
 from camdot.server.learning.softmax import SourceOnly
 from camdot.server.learning.stand_ins import StandIns
-from camdot.server.rows import Labelled
 
 
 @dataclass
@@ -26,13 +26,16 @@ class Learning:
     weights: Sequence[float]
     target: np.ndarray
     n_classes: int
-    source_only: SourceOnly
+    # How often neighbours share a class, among the sources' real rows.
+    purity: float
+    is_table: bool
     seed: int
     device: torch.device
     experts: Sequence[Expert] = EXPERTS
-    convolutional: bool = True
 
     # The steps set the rest, in this order.
+    whitening: np.ndarray | None = field(init=False, default=None)
+    source_only: SourceOnly = field(init=False)
     choices: list[Choice] = field(init=False, default_factory=list)
     geometry: Geometry = field(init=False)
     recipe: Recipe = field(init=False)
@@ -43,6 +46,8 @@ class Learning:
     is_remote: bool = field(init=False)
     # Whether the target lies much further off the sources' centre than any stand-in.
     is_shifted: bool = field(init=False)
+    # Whether that shift is plainly in its measurements, and not in its cases.
+    has_offset: bool = field(init=False)
     # The sources, the target and the stand-ins, as the classifier sees them.
     aligned_sources: Sequence[Labelled] = field(init=False)
     alignment: Alignment = field(init=False)
@@ -52,6 +57,12 @@ class Learning:
     estimate: Estimate = field(init=False)
     # False when the target shows none of the sources' class structure.
     target_fits: bool = field(init=False)
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        return class_shares(
+            np.concatenate([source.classes for source in self.sources]), self.n_classes
+        )
 
     def choose(
         self,

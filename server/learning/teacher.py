@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from camdot.common.models.alignment import Alignment
+from camdot.common.models.rows import Labelled, pool, sample
 from camdot.common.protocol.outcome import Centring, Shares
 from camdot.server.learning.experts.base import Expert, Logits, TrainingSet
 from camdot.server.learning.experts.linear import fit_discriminant
 from camdot.server.learning.logits import predicted_shares, pull_shares
 from camdot.server.learning.recipe import Recipe
 from camdot.server.learning.sites_model import VARIED_SHARES, SitesModel
-from camdot.server.rows import Labelled, pool, sample
 
 _DAMPING = 0.125
 _PROBE_ROWS = 400

@@ -6,19 +6,22 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
-from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize
 from torch import nn
 
-from camdot.client.data.dataset import Matrix
+from camdot.client.data.dataset import dense
 
-Sources = Sequence[tuple[Matrix, np.ndarray]]
+Sources = Sequence[tuple[Any, np.ndarray]]
 SCALINGS = ("standardised", "unit length")
 _HIDDEN = 256
 _SUBSPACE = 100
+_LEAST_CATEGORY_ROWS = 10
+REGRESSION, TREES = "pooled logistic regression", "pooled boosted trees"
 
 
 class _Pooled(NamedTuple):
@@ -33,14 +36,33 @@ class _Pooled(NamedTuple):
         return self.rows[self.domains < 0]
 
 
-def _pool(sources: Sources, target: Matrix, scaling: str) -> _Pooled:
-    parts = [*(rows for rows, _ in sources), target]
-    rows = np.vstack([p.toarray() if isinstance(p, sparse.csr_array) else p for p in parts])
-    rows = SimpleImputer().fit_transform(rows)
-    rows = StandardScaler().fit_transform(rows) if scaling == "standardised" else normalize(rows)
+class Predicted(NamedTuple):
+    classes: np.ndarray
+    probabilities: np.ndarray
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.classes[self.probabilities.argmax(axis=1)]
+
+
+def _pool(sources: Sources, target: Any, scaling: str | None) -> _Pooled:
+    """Categories become 0-or-1 columns. With no `scaling`, numbers stay as they are, gaps too."""
+    parts, indicators = [*(rows for rows, _ in sources), target], []
+    if isinstance(target, pd.DataFrame):
+        table = pd.concat(parts)
+        rows = table.select_dtypes("number").to_numpy(float)
+        if (texts := table.select_dtypes(exclude="number")).shape[1]:
+            encoder = OneHotEncoder(min_frequency=_LEAST_CATEGORY_ROWS, sparse_output=False)
+            indicators = [encoder.fit_transform(texts.fillna("").astype(str))]
+    else:
+        rows = np.vstack([dense(part) for part in parts])
+    if scaling:
+        rows = SimpleImputer().fit_transform(rows)
+        rows = StandardScaler().fit_transform(rows) if scaling == SCALINGS[0] else normalize(rows)
     names, numbers = np.unique(np.concatenate([y for _, y in sources]), return_inverse=True)
     classes = np.concatenate([numbers, np.full(target.shape[0], -1)])
-    return _Pooled(rows.astype(np.float32), classes, np.where(classes < 0, -1, 1), names)
+    rows = np.hstack([rows, *indicators], dtype=np.float32)
+    return _Pooled(rows, classes, np.where(classes < 0, -1, 1), names)
 
 
 def _softmax_regression() -> LogisticRegression:
@@ -48,18 +70,25 @@ def _softmax_regression() -> LogisticRegression:
 
 
 def pooled_regression(
-    sources: Sources, target: Matrix, seed: int, scaling: str = SCALINGS[0]
-) -> np.ndarray:
-    data = _pool(sources, target, scaling)
-    is_source = data.domains > 0
+    sources: Sources, target: Any, seed: int, scaling: str = SCALINGS[0]
+) -> Predicted:
+    return _source_only(_softmax_regression(), _pool(sources, target, scaling))
+
+
+def pooled_trees(sources: Sources, target: Any, seed: int, scaling: None = None) -> Predicted:
+    model = HistGradientBoostingClassifier(random_state=seed)
+    return _source_only(model, _pool(sources, target, scaling))
+
+
+def _source_only(model: Any, data: _Pooled) -> Predicted:
     with warnings.catch_warnings(action="ignore"):
-        model = _softmax_regression().fit(data.rows[is_source], data.classes[is_source])
-    return data.names[model.predict(data.target)]
+        model.fit(data.rows[data.domains > 0], data.classes[data.domains > 0])
+    return Predicted(data.names, model.predict_proba(data.target))
 
 
 def _shallow(
-    method: str, sources: Sources, target: Matrix, seed: int, scaling: str = SCALINGS[0]
-) -> np.ndarray:
+    method: str, sources: Sources, target: Any, seed: int, scaling: str = SCALINGS[0]
+) -> Predicted:
     import skada
 
     data = _pool(sources, target, scaling)
@@ -70,8 +99,8 @@ def _shallow(
     with warnings.catch_warnings(action="ignore"):
         model = getattr(skada, method)(_softmax_regression(), **options)
         model.fit(data.rows, data.classes, sample_domain=data.domains)
-        predicted = model.predict(data.target, sample_domain=np.full(len(data.target), -1))
-    return data.names[predicted]
+        predicted = model.predict_proba(data.target, sample_domain=np.full(len(data.target), -1))
+    return Predicted(data.names, predicted)
 
 
 class _Perceptron(nn.Module):
@@ -85,8 +114,8 @@ class _Perceptron(nn.Module):
 
 
 def _deep(
-    method: str, sources: Sources, target: Matrix, seed: int, scaling: str = SCALINGS[0]
-) -> np.ndarray:
+    method: str, sources: Sources, target: Any, seed: int, scaling: str = SCALINGS[0]
+) -> Predicted:
     import skada.deep
 
     data = _pool(sources, target, scaling)
@@ -104,15 +133,16 @@ def _deep(
             **({"num_features": _HIDDEN} if method == "DANN" else {}),
         )
         model.fit(data.rows, data.classes, sample_domain=data.domains)
-        predicted = model.predict(data.target, sample_domain=np.full(len(data.target), -1))
-    return data.names[predicted]
+        predicted = model.predict_proba(data.target, sample_domain=np.full(len(data.target), -1))
+    return Predicted(data.names, predicted)
 
 
 mcc = partial(_deep, "MCC")
 
-# Each takes the sources, the target's rows, a seed and one of `SCALINGS`, and returns labels.
-PEERS: dict[str, Callable[..., np.ndarray]] = {
-    "pooled logistic regression": pooled_regression,
+# Each takes the sources, the target's rows, a seed and, but for trees, one of `SCALINGS`.
+PEERS: dict[str, Callable[..., Predicted]] = {
+    REGRESSION: pooled_regression,
+    TREES: pooled_trees,
     "CORAL": partial(_shallow, "CORAL"),
     "linear OT": partial(_shallow, "LinearOTMapping"),
     "subspace alignment": partial(_shallow, "SubspaceAlignment"),

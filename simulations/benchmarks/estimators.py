@@ -76,7 +76,8 @@ def _classifiers(ours: Any, n_rows: int) -> Comparison:
     source, (target, truth) = (make_site(number, n_rows, _WIDTH) for number in (1, 0))
     our = timed(_adapt, ours, source, target)
     their = timed(mcc, [source], target, 0)
-    note = f"accuracy {np.mean(our.value == truth):.1%} against {np.mean(their.value == truth):.1%}"
+    right = [np.mean(labels == truth) for labels in (our.value, their.value.labels)]
+    note = "accuracy {:.1%} against {:.1%}".format(*right)
     work = f"SCNNClassifier, {n_rows:,} rows"
     return Comparison(work, "s", our.seconds, "skada MCC", their.seconds, note=note)
 

@@ -76,7 +76,8 @@ def _plain_loop(folder: Path, files: list[Path]) -> np.ndarray:
 def _error(sites: Sites) -> float:
     """Percent of all pictures, each site being labelled from the others."""
     wrong = [
-        pooled_regression([sites[other] for other in sites if other != name], rows, 0) != labels
+        pooled_regression([sites[other] for other in sites if other != name], rows, 0).labels
+        != labels
         for name, (rows, labels) in sites.items()
     ]
     return 100 * float(np.concatenate(wrong).mean())

@@ -54,7 +54,7 @@ def _beside_mcc(work: str, sites: Sites, studies: dict[str, Cost]) -> Iterator[C
     }
     their_seconds = float(np.mean([cost.seconds for cost in theirs.values()]))
     ours = np.mean([study.value.accuracy for study in studies.values()])
-    right = np.mean([np.mean(cost.value == sites[t][1]) for t, cost in theirs.items()])
+    right = np.mean([np.mean(cost.value.labels == sites[t][1]) for t, cost in theirs.items()])
     note = f"accuracy {ours:.1%} against {right:.1%}"
     yield Comparison(work, "s", seconds, "skada MCC", their_seconds, 1 / 2, 1 / 5, note)
 

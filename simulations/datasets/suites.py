@@ -1,4 +1,4 @@
-"""The six suites. In a suite, each site is the target in turn and the others are its sources."""
+"""The suites. In a suite, each site is the target in turn and the others are its sources."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from camdot.client.data.labels import label_type, typed
 from camdot.client.data.reading import read
 from camdot.client.features.space import Space
 from camdot.common.errors import DataError
-from camdot.server.rows import Labelled
+from camdot.common.models.rows import Labelled
 
 Sites = dict[str, tuple[Any, np.ndarray]]
 
@@ -22,6 +22,13 @@ SUITES = {
     "Gas drift": ("gas-drift", "*.dat"),
     "Amazon reviews": ("amazon-reviews", "*.svmlight"),
     "Digits": ("digits", "*.npz"),
+    "EMG gestures": ("emg-gestures", "*.npz"),
+    "Hotel bookings": ("tables/hotel-bookings", "*.csv"),
+    "Stroke trial": ("tables/stroke-trial", "*.csv"),
+    "SUPPORT2": ("tables/support2", "*.csv"),
+    "Bank marketing": ("tables/bank-marketing", "*.csv"),
+    "Software defects": ("tables/software-defects", "*.csv"),
+    "Diabetes readmission": ("tables/diabetes-readmission", "*.csv"),
 }
 
 
@@ -37,6 +44,8 @@ def read_suite(name: str, folder: Path) -> Sites:
         raise DataError(f"{folder} should hold a file {pattern} for each of its sites")
     if name == "Heart disease":
         return {file.stem.removeprefix("processed."): _heart_disease(file) for file in files}
+    if pattern == "*.csv":
+        return {file.stem: _table(file) for file in files}
     datasets = {file.stem: read(file, labelled=True) for file in files}
     labels = {site: list(np.asarray(dataset.labels)) for site, dataset in datasets.items()}
     kind = label_type(set().union(*labels.values()))
@@ -47,6 +56,12 @@ def reduce_site(space: Space, site: tuple[Any, np.ndarray]) -> Labelled:
     """A site's real rows in a study's space, for the methods that it is compared with."""
     rows = space.project(space.encoding.encode(read(site[0])))
     return Labelled(rows, space.encoding.columns.class_numbers(site[1]))
+
+
+def _table(file: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    # `None` is a category in one of the tables.
+    table = pd.read_csv(file, keep_default_na=False, na_values="", low_memory=False)
+    return table.drop(columns="label"), table["label"].to_numpy(object)
 
 
 def _heart_disease(file: Path) -> tuple[np.ndarray, np.ndarray]:

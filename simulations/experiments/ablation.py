@@ -1,54 +1,39 @@
-"""What each part of a study adds: the same reduced rows, with one more part switched on."""
+"""What each part of a study adds: the same study, with one more part switched on."""
 
 import time
+from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 from camdot.api import simulate
-from camdot.client.data.reading import read
-from camdot.common.devices import resolve_device
-from camdot.common.models.classifier import Classifier
-from camdot.common.seeds import random_stream
-from camdot.common.threads import one_blas_thread
-from camdot.server.delimitation.selection import trusted_rows
-from camdot.server.learning.learner import learn
-from camdot.server.learning.softmax import fit_source_only
-from camdot.server.learning.state import Learning
-from camdot.server.rows import Labelled
-from camdot.simulations.datasets.suites import Sites, reduce_site
+from camdot.client.results.study_result import StudyResult
+from camdot.server.learning import learner
+from camdot.simulations.datasets.suites import Sites
 
-SOURCE_ONLY, FULL = "source only", "+ CNN (CAMDOT)"
-STEPS = (SOURCE_ONLY, "+ delimitation", "+ pseudo-labels", FULL)
+SOURCE_ONLY, FULL = "source only", "+ site experts (CAMDOT)"
+STEPS = (SOURCE_ONLY, "+ pseudo-labels", "+ CNN", FULL)
 
 
 class Ablation(NamedTuple):
-    # The target's predicted labels after each of `STEPS`.
-    labels: dict[str, np.ndarray]
-    confidence: np.ndarray
-    estimate: float
+    result: StudyResult
     seconds: float
+    # The target's probabilities after each of `STEPS`.
+    probabilities: dict[str, np.ndarray]
 
 
-@one_blas_thread()
 def ablate(sites: Sites, target: str, seed: int, device: str) -> Ablation:
-    """The first and last steps are a real study's. The target's labels are not given to it."""
+    """The target's labels are not given to the studies."""
+    rows = sites[target][0]
+    study = partial(simulate, {**sites, target: rows}, target, seed=seed, device=device)
     started = time.perf_counter()
-    result = simulate({**sites, target: sites[target][0]}, target, seed=seed, device=device)
+    result = study()
     seconds = time.perf_counter() - started
-    space, n_classes = result.model.space, len(result.model.classes)
-
-    def reduced(site: str) -> Labelled:
-        whole = reduce_site(space, sites[site])
-        return whole.take(random_stream(seed, site).permutation(len(whole.rows)))
-
-    kept = [source for source in result.outcome.sources if source.selected]
-    selected = [trusted_rows(reduced(source.site), source) for source in kept]
-    delimited, weights = fit_source_only(selected, n_classes), [source.weight for source in kept]
-    given = selected, weights, reduced(target).rows, n_classes, delimited
-    linear = learn(Learning(*given, seed, resolve_device(device), convolutional=False))
-    between: list[Classifier] = [delimited.classifier, linear.classifier]
-    steps = [result.source_only, *result.model.predict_with(between, read(sites[target][0]))]
-    labels = [predictions.labels for predictions in (*steps, result.predictions)]
-    by_step = dict(zip(STEPS, labels, strict=True))
-    return Ablation(by_step, result.confidence, result.estimated_accuracy, seconds)
+    with patch.object(learner, "train_scnn", partial(learner.train_scnn, convolutional=False)):
+        linear = study()
+    alone = (
+        r.model.model_copy(update={"panel": None}).predict_proba(rows) for r in (linear, result)
+    )
+    steps = result.source_only.probabilities, *alone, result.predictions.probabilities
+    return Ablation(result, seconds, dict(zip(STEPS, steps, strict=True)))

@@ -45,7 +45,7 @@ def score_methods(
     """Each method's accuracy and mean one-against-the-rest ROC AUC, in percent."""
     space, seed = study.model.space, study.study.settings.seed
     reduced = (reduce_site(space, sites[letter]) for letter in task.sources + task.target)
-    *sources, (target, truth) = ((rows.astype(np.float64), classes) for rows, classes in reduced)
+    *sources, (target, truth) = ((rows.astype(np.float64), classes) for rows, classes, _ in reduced)
     given = _some_of_each_class(truth, seed)
     scorers = {
         CAMDOT: lambda: study.predictions.probabilities,

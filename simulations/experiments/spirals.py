@@ -1,5 +1,8 @@
 """`camdot experiment spirals`: four spirals, dealt out to ten sites of which one has no labels."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import ListedColormap
@@ -16,8 +19,8 @@ _TURN, _NOISE = 4.0, 0.2
 _SOURCE_COUNTS = (3, 6, 9)
 _COLOURS = ListedColormap(["#0072b2", "#e69f00", "#009e73", "#cc79a7"])
 _INTRO = f"""{_ARMS} spirals of {_POINTS_PER_ARM} points are split at random into {_SITES} \
-sites. One is the target, and CAMDOT uses the best 3, 6 or 9 of the others, with its default \
-settings. The source-only model is linear, and has all nine. Accuracy is in percent. Each seed \
+sites. One is the target, and CAMDOT uses the best 3, 6 or 9 of the others, with \
+means_of = 1. The source-only model is linear. Accuracy is in percent. Each seed \
 draws new points and a new split.
 
 The paper gives no formula. Here an arm turns through {_TURN:g} radians from the centre to \
@@ -33,7 +36,13 @@ def make_spirals(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def study(n_sources: int, seed: int, device: str = "auto") -> StudyResult:
-    return simulate(make_spirals(seed), split=_SITES, sources=n_sources, seed=seed, device=device)
+    with tempfile.TemporaryDirectory() as folder:
+        # As in the paper, the points go up one by one.
+        (policy := Path(folder, "policy.toml")).write_text("means_of = 1")
+        data = make_spirals(seed)
+        return simulate(
+            data, split=_SITES, sources=n_sources, policy=policy, seed=seed, device=device
+        )
 
 
 def run(options: ExperimentOptions) -> None:

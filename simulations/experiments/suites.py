@@ -8,112 +8,125 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from sklearn.metrics import roc_auc_score
 
 from camdot.client.results.scores import accuracies
 from camdot.common.progress import progress
-from camdot.simulations.baselines.peers import PEERS, SCALINGS
+from camdot.common.protocol.limits import WIDE
+from camdot.simulations.baselines.peers import PEERS, REGRESSION, SCALINGS, TREES, Predicted
 from camdot.simulations.datasets.suites import SUITES, Sites, read_suite
 from camdot.simulations.experiments.ablation import FULL, SOURCE_ONLY, STEPS, ablate
 from camdot.simulations.options import ExperimentOptions
 from camdot.simulations.publish import publish
 
-_WITHOUT_SKADA = ("pooled logistic regression",)
-# The other peers draw no random numbers, so one seed says all.
+# The other peers draw no random numbers that matter, so one seed says all.
 _SEEDED = ("DANN", "DeepCORAL", "MCC")
-_NO_SKADA = "\n\nskada's methods were not run. They need the peers extra, and no --quick."
-_HARM = 0.02
-_INTRO = """Each site is the target in turn, and the others are its candidate sources. A suite's \
-score is the mean accuracy over its targets and seeds, in percent. CAMDOT runs with its defaults \
-and never sees the target's labels.
+_NO_SKADA = """
 
-The best peer sees all raw rows, and its method and scaling are picked with the target's labels."""
+skada's methods were not run, nor trees on wide data. They need the peers extra, and no --quick."""
+_HARM = 0.02
+_FIGURES = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "auc": "AUC", "brier": "Brier"}
+_INTRO = """Each site is the target in turn, and the others are its candidate sources. A suite's \
+figures are means over its targets and seeds, in percent. CAMDOT runs with its defaults and never \
+sees the target's labels. A lower Brier score means better probabilities.
+
+The peers see all raw rows. The best one and its scaling are picked with the target's labels."""
 
 
 def run(options: ExperimentOptions) -> None:
-    folders = {suite: options.data_path(folder) for suite, (folder, _) in SUITES.items()}
-    peers = PEERS if find_spec("skada") and not options.quick else _WITHOUT_SKADA
-    seeds = range(options.seeds)
-    rows = []
+    folders = {suite: options.data_path(SUITES[suite][0]) for suite in options.chosen_parts(SUITES)}
+    is_full, rows = find_spec("skada") and not options.quick, []
     for suite, folder in folders.items():
         sites = read_suite(suite, folder)
-        for target, seed in progress([(t, seed) for t in sites for seed in seeds], suite):
+        is_wide = next(iter(sites.values()))[0].shape[1] >= WIDE
+        peers = list(PEERS) if is_full else [REGRESSION] if is_wide else [REGRESSION, TREES]
+        for target, seed in progress([(t, s) for t in sites for s in range(options.seeds)], suite):
             measured = [
                 *_measure_camdot(sites, target, seed, options.device),
                 *(m for name in peers for m in _measure_peer(name, sites, target, seed)),
             ]
             rows += [{"suite": suite, "target": target, "seed": seed, **m} for m in measured]
-    results = pd.DataFrame(rows)
-    note = "" if peers is PEERS else _NO_SKADA
+    results, intro = pd.DataFrame(rows), _INTRO + ("" if is_full else _NO_SKADA)
     summary = summarise(results)
-    publish(options.out, "Six suites", _INTRO + note, results, summary, {"suites": _draw(summary)})
+    publish(options.out, "Suites", intro, results, summary, {"suites": _draw(summary)})
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    columns = ["accuracy", "balanced_accuracy", "estimate_error", "calibration_error"]
+    columns = [*_FIGURES, "estimate_error", "calibration_error"]
     results = results.assign(estimate_error=(results["estimate"] - results["accuracy"]).abs())
     by_target = results.groupby(["suite", "method", "target"], sort=False)[columns].mean()
     rows = {}
     for suite in results["suite"].unique():
         targets = by_target.loc[suite]
         means = 100 * targets.groupby("method", sort=False).mean()
-        peers = means["accuracy"].drop(list(STEPS))
+        best = means["accuracy"].drop(list(STEPS)).idxmax()
         gains = targets.loc[FULL, "accuracy"] - targets.loc[SOURCE_ONLY, "accuracy"]
-        balanced = means["balanced_accuracy"]
-        rows[suite] = {
-            "best peer": peers.max(),
-            **{step: means.loc[step, "accuracy"] for step in STEPS},
-            "balanced gain": balanced[FULL] - balanced[SOURCE_ONLY],
-            "estimate error": means.loc[FULL, "estimate_error"],
-            "calibration error": means.loc[FULL, "calibration_error"],
-            "targets harmed": f"{(gains < -_HARM).sum()} of {len(gains)}",
-            "which peer": peers.idxmax(),
-        }
-    return pd.DataFrame.from_dict(rows, orient="index").round(2)
+        shown = {step: step for step in STEPS} | {f"best peer: {best}": best}
+        shown |= {m: m for m in (f"{REGRESSION}, {SCALINGS[0]}", TREES) if m in means.index}
+        for name, method in shown.items():
+            rows[suite, name] = {title: means.loc[method, key] for key, title in _FIGURES.items()}
+            rows[suite, name]["calibration error"] = means.loc[method, "calibration_error"]
+        rows[suite, FULL]["estimate error"] = means.loc[FULL, "estimate_error"]
+        rows[suite, FULL]["targets harmed"] = f"{(gains < -_HARM).sum()} of {len(gains)}"
+    return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows)).round(2)
 
 
-def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
-    """The gap between confidence and accuracy within each tenth of confidence, over all rows."""
-    tenths = np.minimum(10 * confidence, 9).astype(int)
-    return float(np.abs(np.bincount(tenths, confidence - right)).sum() / len(right))
+def measure_predictions(predicted: Predicted, truth: np.ndarray) -> dict[str, float]:
+    """The Brier score and the calibration error are halved sums over classes, so that for two
+    classes they are those of either. AUC is the mean over classes, each against the rest."""
+    probabilities, members = predicted.probabilities, truth[:, None] == predicted.classes
+    mixed = members.any(axis=0) & ~members.all(axis=0)
+    # In each tenth of a class's probability: the gap between that and how often it is the class.
+    tenths = np.minimum(10 * probabilities, 9).astype(int) + 10 * np.arange(members.shape[1])
+    gaps = np.bincount(tenths.ravel(), (probabilities - members).ravel())
+    return {
+        **accuracies(truth, predicted.labels),
+        "auc": float(
+            np.mean(
+                [roc_auc_score(members[:, c], probabilities[:, c]) for c in np.flatnonzero(mixed)]
+            )
+        ),
+        "brier": float(((probabilities - members) ** 2).sum() / 2 / len(truth)),
+        "calibration_error": float(np.abs(gaps).sum() / 2 / len(truth)),
+    }
 
 
 def _measure_camdot(sites: Sites, target: str, seed: int, device: str) -> Iterator[dict[str, Any]]:
-    ablation = ablate(sites, target, seed, device)
-    truth = sites[target][1]
-    whole = {
-        "estimate": ablation.estimate,
-        "calibration_error": calibration_error(ablation.confidence, ablation.labels[FULL] == truth),
-        "seconds": ablation.seconds,
-    }
-    for step, labels in ablation.labels.items():
-        yield {"method": step, **accuracies(truth, labels), **(whole if step == FULL else {})}
+    result, seconds, by_step = ablate(sites, target, seed, device)
+    whole = {"estimate": result.estimated_accuracy, "seconds": seconds}
+    for step, probabilities in by_step.items():
+        figures = measure_predictions(
+            Predicted(result.model.classes_, probabilities), sites[target][1]
+        )
+        yield {"method": step, **figures, **(whole if step == FULL else {})}
 
 
 def _measure_peer(name: str, sites: Sites, target: str, seed: int) -> Iterator[dict[str, Any]]:
     if seed and name not in _SEEDED:
         return
     sources = [data for site, data in sites.items() if site != target]
-    for scaling in SCALINGS:
+    for scaling in (None,) if name == TREES else SCALINGS:
         started = time.perf_counter()
-        labels = PEERS[name](sources, sites[target][0], seed, scaling)
+        predicted = PEERS[name](sources, sites[target][0], seed, scaling)
         yield {
-            "method": f"{name}, {scaling}",
-            **accuracies(sites[target][1], labels),
+            "method": f"{name}, {scaling}" if scaling else name,
             "seconds": time.perf_counter() - started,
+            **measure_predictions(predicted, sites[target][1]),
         }
 
 
 def _draw(summary: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    accuracy = summary["accuracy"].rename(lambda name: name.partition(":")[0], level=1)
+    suites = accuracy.index.unique(0)
+    figure = Figure(figsize=(9, 1 + 0.55 * len(suites)), layout="constrained")
     axes = figure.subplots()
-    methods = ("best peer", SOURCE_ONLY, FULL)
-    for place, (method, colour) in enumerate(
-        zip(methods, ("#e69f00", "#999", "#0072b2"), strict=True)
-    ):
-        positions = np.arange(len(summary)) + 0.27 * (place - 1)
-        bars = axes.bar(positions, summary[method], 0.27, label=method, color=colour)
+    colours = {"best peer": "#e69f00", SOURCE_ONLY: "#999", FULL: "#0072b2"}
+    for place, (method, colour) in enumerate(colours.items()):
+        positions = np.arange(len(suites)) + 0.27 * (place - 1)
+        bars = axes.barh(positions, accuracy.xs(method, level=1), 0.27, label=method, color=colour)
         axes.bar_label(bars, fmt="%.1f", fontsize=8)
-    axes.set_xticks(range(len(summary)), [name.replace(" ", "\n", 1) for name in summary.index])
-    axes.set_ylabel("Mean accuracy (%)")
-    figure.legend(loc="outside upper center", ncols=len(methods), frameon=False)
+    axes.set_yticks(range(len(suites)), suites)
+    axes.set_xlabel("Mean accuracy (%)")
+    axes.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=len(colours), frameon=False)
     return figure

@@ -36,7 +36,9 @@ def _site_for(context: Context) -> Site:
         with _noting_error(role):
             stop_study(site, error)
 
-    site = Site(_keyrings(plan, secret)[name], partial(_read, plan, name), on_error)
+    site = Site(
+        _keyrings(plan, secret)[name], partial(_read, plan, name), on_error, plan.policies[name]
+    )
     if name == plan.target:
         submission = site.submit(
             plan.settings, _read_normal(plan), _derive(secret, "id").hex()[:32]

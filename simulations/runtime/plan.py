@@ -1,5 +1,7 @@
 """What a simulation is asked to do, checked before any data is read."""
 
+import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -7,14 +9,17 @@ from typing import Any
 from camdot.client.data.dataset import Dataset
 from camdot.client.data.names import listed
 from camdot.client.data.reading import read
+from camdot.client.privacy.policy import Policy
 from camdot.common.devices import resolve_device
 from camdot.common.errors import CamdotError, DataError, SettingsError, StudyError
 from camdot.common.files import check_writable_folder
 from camdot.common.protocol.faults import Fault, Refusal
 from camdot.common.settings import check_normal, make_settings
 from camdot.simulations.runtime import splitting
-from camdot.simulations.runtime.site_names import name_sites
+from camdot.simulations.runtime.site_names import name_sites, split_name
 
+# For these a source is left out, as a real one would be.
+_DECLINED = (Fault.UNLABELLED, Fault.POLICY, Fault.HELD_BACK)
 _READING = ("label", "classes", "embedder")
 
 
@@ -25,6 +30,7 @@ class Plan:
         self._reading = {name: options.pop(name, None) for name in _READING}
         out, self._normal = options.pop("out", None), options.pop("normal", None)
         self._split, self._skew = options.pop("split", None), options.pop("skew", 0)
+        policy = options.pop("policy", None)
         self.settings = make_settings(**options)
         resolve_device(self.settings.device)
         check_normal(self._normal, self.settings)
@@ -41,6 +47,7 @@ class Plan:
         self.target = self.names[0] if target is None else target
         if self.target not in self.names:
             raise SettingsError(f"unknown target {target!r}; the sites are {listed(self.names)}")
+        self.policies = _read_policies(policy, self.names)
         self.out = None if out is None else Path(out)
         if self.out is not None:
             check_writable_folder(self.out)
@@ -71,13 +78,30 @@ class Plan:
             raise _SiteError(f"site {name!r}: {error}") from error
 
 
+def _read_policies(given: Any, names: list[str]) -> dict[str, Policy]:
+    """A path is for every site that has none of its own, as `{name: path}` or `NAME=PATH`."""
+    if isinstance(given, Mapping):
+        paths = dict(given)
+    else:
+        entries = [given] if isinstance(given, str | os.PathLike) else list(given or ())
+        named = [split_name(entry) for entry in entries]
+        if len(paths := dict(named)) < len(named):
+            raise SettingsError("--policy gives a site two policies; give each site one")
+    if unknown := [name for name in paths if name is not None and name not in names]:
+        raise SettingsError(
+            f"--policy names no site in {listed(unknown)}; the sites are {listed(names)}"
+        )
+    policies = {name: Policy.from_file(Path(path)) for name, path in paths.items()}
+    return {name: policies.get(name, policies.get(None, Policy())) for name in names}
+
+
 class _SiteError(StudyError, DataError):
     pass
 
 
 def stop_study(site: str, error: Exception) -> None:
     """One person holds all the data here, so they hear of a fault at once and in full."""
-    if isinstance(error, Refusal) and error.fault is Fault.UNLABELLED:
+    if isinstance(error, Refusal) and error.fault in _DECLINED:
         return
     if isinstance(error, CamdotError) and not isinstance(error, _SiteError):
         raise _SiteError(f"site {site!r}: {error}") from error

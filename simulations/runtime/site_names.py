@@ -32,8 +32,14 @@ def name_sites(sites: Mapping[str, Any] | Iterable[str | os.PathLike[str]]) -> d
 def _split(site: str | os.PathLike[str]) -> tuple[str, Path]:
     if not isinstance(site, str | os.PathLike):
         raise SettingsError("sites that are not paths need names: pass {name: data, ...}")
-    path = Path(site)
-    name, separator, rest = os.fspath(site).partition("=")
-    if separator and not path.exists():
-        return name, Path(rest).expanduser()
-    return Path(os.path.abspath(path)).name if path.is_dir() else path.stem, path  # noqa: PTH100
+    name, path = split_name(site)
+    if name is None:
+        name = Path(os.path.abspath(path)).name if path.is_dir() else path.stem  # noqa: PTH100
+    return name, path
+
+
+def split_name(entry: str | os.PathLike[str]) -> tuple[str | None, Path]:
+    """`NAME=PATH`, or a path with no name."""
+    name, separator, rest = os.fspath(entry).partition("=")
+    is_named = separator and not Path(entry).exists()
+    return (name, Path(rest).expanduser()) if is_named else (None, Path(entry))

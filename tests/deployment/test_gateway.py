@@ -249,8 +249,9 @@ def test_status_names_an_unregistered_key(server, tmp_path, capsys):
     assert "unregistered key" in diagnosis(tmp_path / "A", capsys)
 
 
-def test_status_names_a_version_mismatch(server, capsys, monkeypatch):
-    monkeypatch.setattr(supernode, "RELEASE", "99.0.0")
+@pytest.mark.parametrize("release", ["0.1.0", "99.0.0"])
+def test_status_names_a_version_mismatch(server, capsys, monkeypatch, release):
+    monkeypatch.setattr(supernode, "RELEASE", release)
     assert "version mismatch" in diagnosis(server.kits / "A", capsys)
 
 

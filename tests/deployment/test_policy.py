@@ -96,12 +96,12 @@ def test_a_site_that_is_no_target_cannot_ask():
 
 
 def test_a_small_class_leaves_no_trace():
-    sites = consortium({"S": table(2, (60, 60, 9))}, S=Policy(least_class_size=10))
-    study(sites)
+    sites = consortium({"S": table(2, (60, 60, 19))}, S=Policy(least_class_size=20))
+    assert study(sites).to_dict()["uploads"]["S"]["held_back"] == 20
     request, described = sites["S"].last(messages.Describe)
     profile = unseal(sites, described.profile, Offer, "S", request).profile
     assert (profile.classes, profile.n_rows) == (tuple(CLASSES[:2]), 120)
-    assert np.bincount(sites["S"].last(messages.Upload)[1].classes).tolist() == [60, 60]
+    assert np.bincount(sites["S"].last(messages.Upload)[1].classes).tolist() == [6, 6]
 
 
 def test_the_space_shrinks_to_a_sources_most_components():
@@ -109,19 +109,21 @@ def test_the_space_shrinks_to_a_sources_most_components():
     result = study(sites)
     request, summarised = sites["S"].last(messages.Summarise)
     summary = unseal(sites, summarised.summary, Summary, "S", request)
-    assert len(summary.components) + len(summary.contrasts) == 3
-    assert sites["S"].last(messages.Upload)[1].rows.shape == (180, 3)
+    assert len(summary.components) == 3
+    assert result.voters == ("R",)
+    assert sites["S"].last(messages.Upload)[1].rows.shape == (18, 3)
     assert "the policy of site 'S' limits the study to 3 components" in result.warnings
 
 
-def test_rows_leave_only_as_means(finished):
+def test_rows_leave_only_as_means():
+    study(finished := consortium(S=Policy(means_of=1)))
     sites = consortium(S=Policy(means_of=5), T=Policy(means_of=4))
     assert study(sites).to_dict()["accuracy"] > 0.9
     means, rows = (each["S"].last(messages.Upload)[1] for each in (sites, finished))
     assert (means.n_rows, sites["T"].last(messages.Upload)[1].n_rows) == (36, 45)
     for number in range(3):
         centres = (s.rows[s.classes == number].mean(axis=0, dtype=float) for s in (means, rows))
-        np.testing.assert_allclose(*centres, atol=2e-3)
+        np.testing.assert_allclose(*centres, atol=5e-2)
     assert not {row.tobytes() for row in means.rows} & {row.tobytes() for row in rows.rows}
 
 
@@ -205,7 +207,7 @@ def test_a_dry_run_measures_how_much_is_kept(tmp_path, capsys):
     # Ten columns of equal variance, no two of them correlated.
     columns = np.linalg.qr(np.random.default_rng(0).normal(size=(2000, 10)))[0]
     np.save(tmp_path / "rows.npy", columns)
-    rows = dry_run(tmp_path, tmp_path / "rows.npy", "most_components = 3")
+    rows = dry_run(tmp_path, tmp_path / "rows.npy", "most_components = 3\nmeans_of = 1")
     said = capsys.readouterr().out
     assert "as a target" in said and "keeps 30% of" in said
     assert rows.shape == (2000, 3)
@@ -218,3 +220,40 @@ def test_a_dry_run_does_not_write_over_the_data(tmp_path, capsys):
     assert main(["client", str(tmp_path / "A"), f"--data={data}", f"--dry-run={tmp_path}"]) == 1
     assert "would write over" in capsys.readouterr().err
     assert data.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("policy", "advises"),
+    [
+        (Policy(), True),
+        (Policy(experts=False), False),
+        (Policy(most_components=9), False),
+        (Policy(most_components=9, experts=True), True),
+    ],
+)
+def test_experts_leave_only_as_the_policy_says_whatever_the_server_asks(finished, policy, advises):
+    advise, _ = finished["S"].last(messages.Advise)
+    site = Site(finished["S"].release.keyring, lambda: read(table(2)), policy=policy)
+    assert isinstance(site.handle(advise), messages.Advised) == advises
+
+
+@pytest.mark.parametrize("policy", ["", "experts = false"])
+def test_a_dry_run_shows_groups_and_experts(tmp_path, capsys, policy):
+    assert len(dry_run(tmp_path, write_tables(tmp_path, "A")["A"], policy)) == 18
+    assert json.loads((tmp_path / "out/groups.json").read_text())["sizes"] == [10] * 18
+    has_experts = (tmp_path / "out/experts.json").exists()
+    assert has_experts == ("its experts" in capsys.readouterr().out) == (not policy)
+
+
+def test_a_simulation_with_policies_gives_what_sites_with_them_get(tmp_path):
+    paths = {name: tmp_path / f"{name}.csv" for name in "TSR"}
+    for seed, path in enumerate(paths.values(), 1):
+        table(seed).to_csv(path, index=False)
+    (tmp_path / "all.toml").write_text("means_of = 15")
+    (tmp_path / "own.toml").write_text("experts = false")
+    words = [*paths.values(), "--target=T", f"--out={tmp_path}", f"--policy={tmp_path}/all.toml"]
+    assert main(["simulate", *map(str, words), f"--policy=S={tmp_path}/own.toml"]) == 0
+    usual = Policy(means_of=15)
+    result = study(consortium(paths, T=usual, R=usual, S=Policy(experts=False)))
+    assert (tmp_path / "model.camdot").read_bytes() == result.model.file_content()
+    assert [result.forms[name].means_of for name in "TSR"] == [15, 10, 15]

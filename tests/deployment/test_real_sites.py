@@ -111,9 +111,11 @@ def test_the_audit_log_tells_what_left_for_which_study(sites):
         ("column statistics and class names", "target", "A"),
         ("summary", "target", "A"),
         ("reduced rows", "server", "A"),
+        ("experts", "target", "A"),
     ]
     result = sites.result("first")
-    assert (entries[-1]["rows"], entries[-1]["components"]) == (180, result["uploaded_components"])
+    counts = [entries[2][key] for key in ("rows", "rows_in_groups", "components")]
+    assert counts == [18, 180, result["uploaded_components"]]
     assert sum(e["bytes"] for e in entries) == sum(result["bytes_from_each_site"]["B"].values())
 
 

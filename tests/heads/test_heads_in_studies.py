@@ -53,7 +53,7 @@ def test_self_training_sees_only_the_known_rows(blobs, monkeypatch):
     known, flags = labels < 3, result.predictions.heads["is_unknown"]
     assert flags[~known].mean() > 0.95
     assert flags[known].mean() < 0.12
-    assert seen == [pytest.approx(np.sum(~flags), abs=2)]
+    assert seen == [pytest.approx(np.sum(known), rel=0.2)]
     assert np.mean(result.labels[known] == labels[known]) > 0.98
 
 

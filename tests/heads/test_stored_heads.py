@@ -7,9 +7,15 @@ from sklearn.metrics import roc_auc_score
 from camdot.client.results.anomaly_head import fit_anomaly_head
 from camdot.common.errors import DataError, FormatError, StudyError
 from camdot.common.heads.stored import MAX_COLUMNS, fold
+from camdot.common.models.rows import Labelled
 from camdot.server.learning.open_set import fit_open_set_head
 
 SETTINGS = {"false_alarm_rate": 0.05, "seed": 0, "device": torch.device("cpu")}
+
+
+def open_set_head(sources, target, n_classes, false_alarm_rate, **settings):
+    draft = fit_open_set_head([Labelled(*source) for source in sources], n_classes, **settings)
+    return draft.for_target(target, false_alarm_rate)
 
 
 def flagged(head, rows):
@@ -25,7 +31,7 @@ def sources(blobs):
 def head(request, blobs, sources):
     if request.param == "anomaly":
         return fit_anomaly_head(sources[0][0], clean=True, **SETTINGS)
-    return fit_open_set_head(sources, blobs(range(4), 200)[0], 4, **SETTINGS)
+    return open_set_head(sources, blobs(range(4), 200)[0], 4, **SETTINGS)
 
 
 def test_a_head_scores_alike_after_storage_and_in_any_batch(head, blobs):
@@ -61,7 +67,7 @@ def test_no_stored_vector_points_along_a_training_row():
     rows = random.normal(size=(120, 200)).astype(np.float32)
     # The second class has one row, and the third has three.
     labels = np.array([0] * 58 + [3] * 58 + [1] + [2] * 3)
-    open_set = fit_open_set_head([(rows, labels)], rows[:30], 4, **SETTINGS)
+    open_set = open_set_head([(rows, labels)], rows[:30], 4, **SETTINGS)
     assert len(open_set.weights["class_means"]) == 2
     anomaly = fit_anomaly_head(rows, clean=True, **SETTINGS)
     assert len(anomaly.weights["output.axes"]) <= len(rows) / 10
@@ -121,8 +127,8 @@ def test_too_few_rows_are_refused(blobs):
     rows, labels = blobs([0, 1], 19)
     with pytest.raises(DataError, match="20 rows or more to learn from, not 19"):
         fit_anomaly_head(rows, clean=True, **SETTINGS)
-    with pytest.raises(StudyError, match="a class with 12 source rows"):
-        fit_open_set_head([(rows, labels)], rows, 2, **SETTINGS)
+    with pytest.raises(StudyError, match="a class with 13 source rows"):
+        open_set_head([(rows, labels)], rows, 2, **SETTINGS)
 
 
 def test_folding_keeps_distances_and_ignores_the_storage():
@@ -139,7 +145,7 @@ def test_shift_between_sites_does_not_make_known_rows_unknown(
     shift, most, n_sources, sources, blobs
 ):
     target, labels = blobs(range(6), 600, seed=3, shift=shift)
-    head = fit_open_set_head(sources[:n_sources], target, 4, **SETTINGS)
+    head = open_set_head(sources[:n_sources], target, 4, **SETTINGS)
     assert roc_auc_score(labels > 3, head.score(target)) > 0.97
     assert flagged(head, target[labels <= 3]) < most
     assert flagged(head, target[labels > 3]) > 0.9
@@ -147,7 +153,7 @@ def test_shift_between_sites_does_not_make_known_rows_unknown(
 
 def test_a_target_of_mostly_unknown_rows_does_not_hide_them(sources, blobs):
     target, labels = blobs([0, 1, 4, 5, 6], 500, seed=3)
-    head = fit_open_set_head(sources, target, 4, **SETTINGS)
+    head = open_set_head(sources, target, 4, **SETTINGS)
     assert flagged(head, target[labels > 3]) > 0.9
 
 
@@ -157,6 +163,6 @@ def test_heads_trained_on_a_gpu_score_on_the_cpu(sources, blobs):
     target, labels = blobs(range(6), 600, seed=3)
     for head in (
         fit_anomaly_head(sources[0][0], clean=False, **settings),
-        fit_open_set_head(sources, target, 4, **settings),
+        open_set_head(sources, target, 4, **settings),
     ):
         assert roc_auc_score(labels > 3, head.score(target)) > 0.97

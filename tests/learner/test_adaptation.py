@@ -1,8 +1,9 @@
 """Tasks with a known answer, on which one simple recipe or another fails."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from study.recording import Recording
+from scipy.special import expit
 
 import camdot
 
@@ -58,7 +59,7 @@ def test_curved_classes_are_learnt():
 
 def test_the_source_only_model_is_kept_where_adapting_cannot_help():
     def wide_half_space(random, n_rows):
-        rows = random.normal(size=(n_rows, 100))
+        rows = random.normal(size=(n_rows, 256))
         return rows, rows[:, :5].sum(axis=1) > 0
 
     result = camdot.simulate(sites_from(wide_half_space, "abct", 1500), "t")
@@ -67,36 +68,28 @@ def test_the_source_only_model_is_kept_where_adapting_cannot_help():
 
 
 @pytest.mark.parametrize("draw", [table, survey])
-def test_a_cut_table_keeps_its_classes_and_hides_its_answers(draw):
-    sites = sites_from(draw)
-    result = camdot.simulate(sites, "t")
-    assert result.accuracy > 0.85
-    rows = np.vstack([rows for rows, _ in sites.values()])
-    space = result.model.space
-    reduced = np.c_[space.project(space.encoding.scaling.apply(rows)), np.ones(len(rows))]
-    for answers in (column for column in rows.T if len(set(column)) == 2):
-        rebuilt = reduced @ np.linalg.lstsq(reduced, answers)[0]
-        assert np.corrcoef(rebuilt, answers)[0, 1] < 0.7
+def test_yes_or_no_columns_count_in_full(draw):
+    assert camdot.simulate(sites_from(draw), "t").accuracy > 0.93
 
 
-def test_the_targets_labels_do_not_steer_a_cut_space():
-    sites = sites_from(table)
-    labelled = camdot.simulate(sites, "t")
-    unlabelled = camdot.simulate({**sites, "t": sites["t"][0]}, "t")
-    assert labelled.model.to_bytes() == unlabelled.model.to_bytes()
+def test_a_threshold_a_rare_category_and_a_gap_are_all_found():
+    def records(random, n_rows):
+        frame = pd.DataFrame(random.normal(size=(n_rows, 20))).add_prefix("x")
+        frame["ward"] = random.choice(list("abcdefghijkl"), n_rows)
+        frame.loc[random.random(n_rows) < 0.1, "x1"] = np.nan
+        return frame, (frame.x0.abs() > 1.5) | (frame.ward == "k") | frame.x1.isna()
+
+    result = camdot.simulate(sites_from(records, n_rows=1500), "t")
+    assert result.source_only_accuracy < 0.85 < 0.96 < result.accuracy
+    assert result.voters and set(result.voters) == {"a", "b"}
 
 
-def test_a_class_of_few_rows_does_not_show_in_a_summarys_contrasts():
-    def contrasts(name_of_first_row):
-        sites = sites_from(table)
-        labels = sites["a"][1].astype(str)
-        labels[0] = name_of_first_row
-        return Recording({**sites, "a": (sites["a"][0], labels)}).summary("a").contrasts
+def test_probabilities_are_each_classes_risk():
+    def cohort(random, n_rows):
+        rows = random.normal(size=(n_rows, 8))
+        risks.append(expit(rows[:, :3].sum(axis=1) * 0.6 - 2.5))
+        return rows, random.random(n_rows) < risks[-1]
 
-    assert len(contrasts("rare")) == 1
-    np.testing.assert_array_equal(contrasts("rare"), contrasts(""))
-
-
-def test_contrasts_count_towards_a_limit_on_components():
-    summary = Recording(sites_from(table)).summary("a").within(3)
-    assert (len(summary.components), len(summary.contrasts)) == (2, 1)
+    risks = []
+    found = camdot.simulate(sites_from(cohort, n_rows=3000), "t").predictions.probabilities[:, 1]
+    assert np.abs(found - risks[-1]).mean() < 0.025

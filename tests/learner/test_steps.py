@@ -8,18 +8,20 @@ from study.blobs import blobs, shuffled
 
 from camdot.client.results.wording import word_choice
 from camdot.common.models.alignment import Alignment
+from camdot.common.models.calibration import temperature_for
+from camdot.common.models.label_score import score_labels
+from camdot.common.models.rows import Labelled, one_hot
 from camdot.common.settings import StudySettings
 from camdot.server.delimitation.relevance import directions, mutual_information
 from camdot.server.delimitation.selection import delimit
-from camdot.server.learning.estimation import Classified, estimate_accuracy, temperature_for
+from camdot.server.learning.confusion import clustering_likelihood, least_confused
+from camdot.server.learning.estimation import Classified, estimate_accuracy
 from camdot.server.learning.experts import EXPERTS
 from camdot.server.learning.experts.base import TrainingSet
 from camdot.server.learning.experts.linear import Linear, fit_discriminant
 from camdot.server.learning.learner import learn
-from camdot.server.learning.self_training import neighbour_purity, self_train
-from camdot.server.learning.softmax import fit_source_only
+from camdot.server.learning.self_training import self_train
 from camdot.server.learning.state import Learning
-from camdot.server.rows import Labelled, one_hot
 
 
 def labelled(sites):
@@ -46,7 +48,7 @@ def test_delimitation_gives_each_objection_as_a_code():
     sites = blobs((200,) * 5)
     sites = labelled({**sites, "s2": shuffled(sites["s2"])})
     target = sites.pop("t").rows
-    ranking = delimit(sites, target, 3, StudySettings(sources=2)).ranking
+    ranking = delimit(sites, {}, target, 3, StudySettings(sources=2)).ranking
     assert [source.objection for source in ranking] == [None, None, "too_many", "chance_labels"]
     assert ranking[-1].site == "s2"
     assert sum(source.weight for source in ranking[:2]) == pytest.approx(1)
@@ -70,7 +72,7 @@ def test_a_new_expert_needs_only_to_be_listed():
             return lambda rows: 9 * one_hot((rows[:, 0] * rows[:, 1] > 0).astype(int), 2)
 
     sources = [quadrants(1), quadrants(2)]
-    given = sources, [0.5, 0.5], quadrants(0).rows, 2, fit_source_only(sources, 2)
+    given = sources, [0.5, 0.5], quadrants(0).rows, 2, 0.9, False
     state = learn(Learning(*given, 0, torch.device("cpu"), experts=(Linear(), SameSigns())))
     choice = word_choice(state.choices[0])
     assert (choice.name, choice.value) == ("classifier", "same signs")
@@ -87,7 +89,7 @@ def test_self_training_mends_labels_that_neighbours_contradict():
 def test_purity_runs_from_chance_to_one():
     site = blobs((300,), width=8, spread=3)["t"]
     sound, random = labelled({"sound": site, "random": shuffled(site)}).values()
-    assert neighbour_purity([random], 8, 3) < 0.05 < 0.95 < neighbour_purity([sound], 8, 3)
+    assert score_labels(random).purity < 0.05 < 0.95 < score_labels(sound).purity
 
 
 def test_the_estimate_is_the_accuracy_of_a_known_model_and_falls_for_a_harder_target():
@@ -110,3 +112,18 @@ def test_the_estimate_is_the_accuracy_of_a_known_model_and_falls_for_a_harder_ta
 
 def test_a_temperature_gives_the_confidence_asked_for():
     assert temperature_for(np.array([[np.log(9), 0]]), 0.75) == pytest.approx(2, rel=0.02)
+
+
+def test_least_confusion_moves_a_boundary_into_the_targets_gap():
+    random, classes = np.random.default_rng(0), np.arange(400) % 2
+
+    def site(shift):
+        rows = np.c_[2 * classes - 1 + shift, np.zeros(400)] + random.normal(0, 0.2, (400, 2))
+        return Alignment(centre=np.zeros(2), gains=np.ones(2)).apply(rows)
+
+    source, target = Labelled(site(0), classes), site(0.8)
+    (logits,) = least_confused([source], [target], 2, 0, torch.device("cpu"))
+    plain = fit_discriminant(source, 2)(target)
+    assert (plain.argmax(axis=1) == classes).mean() < 0.95
+    assert (logits.argmax(axis=1) == classes).mean() > 0.98
+    assert clustering_likelihood(target, logits) > clustering_likelihood(target, plain)

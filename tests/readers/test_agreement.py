@@ -5,7 +5,8 @@ from clinics import clinic
 from camdot.client.data.reading import read
 from camdot.client.features.differences import find_differences
 from camdot.client.features.matching import agree_schema, check_match
-from camdot.client.features.profile import describe
+from camdot.client.privacy.contribution import contribute
+from camdot.client.privacy.policy import Policy
 from camdot.common.errors import DataError
 
 TARGET, A, B = (clinic(seed) for seed in range(3))
@@ -14,7 +15,7 @@ TARGET, A, B = (clinic(seed) for seed in range(3))
 def agree(target=TARGET, a=A, b=B, label=None):
     datasets = {"t": target, "a": a, "b": b}
     profiles = {
-        site: describe(read(data, label=label), as_source=site != "t")
+        site: contribute(read(data, label=label), Policy(), as_source=site != "t").profile
         for site, data in datasets.items()
     }
     sources = {site: profiles[site] for site in "ab"}
@@ -77,7 +78,6 @@ def test_yes_and_no_match_one_and_zero():
             "site 't', column 'marker': in another unit? About 0.001 times",
         ),
         ({"b": B.assign(ward=B.ward.str[0])}, "site 'b', column 'ward': its values ('E', 'W')"),
-        ({"b": B.assign(label=B.label.mask(B.index < 7))}, "site 'b': 7 rows have no label"),
         (
             {"b": B.assign(label=B.label.replace("ill", "sick"))},
             "'ill', 'well' at site 'a'; 'sick', 'well' at site 'b'",
@@ -120,7 +120,7 @@ def test_a_source_tells_no_rare_value():
     planted = B.assign(
         ward=B.ward.mask(B.index < 9, "Isolation"), smoker=B.smoker.mask(B.index < 9, 7)
     )
-    profile = describe(read(planted), as_source=True)
+    profile = contribute(read(planted), Policy(), as_source=True).profile
     assert list(profile.shares("ward")) == ["East wing", "West wing"]
     assert list(profile.shares("smoker")) == ["0", "1"]
 

@@ -41,7 +41,7 @@ def test_heart_disease_files_run_as_they_are(real_data, tmp_path):
     files = sorted((real_data / "heart-disease").glob("*.data"))
     as_coded = camdot.simulate(files, "processed.cleveland", label=14)
     warnings = "\n".join(as_coded.warnings)
-    assert "'0', '1' at site 'processed.hungarian'; '0', '1', '2', '3', '4' at" in warnings
+    assert "'0', '1' at site 'processed.hungarian'; '1', '2', '3' at" in warnings
     assert "site 'processed.switzerland', column '5': constant" in warnings
 
     (tmp_path / "classes.csv").write_text("2,1\n3,1\n4,1\n")
@@ -49,7 +49,7 @@ def test_heart_disease_files_run_as_they_are(real_data, tmp_path):
         files, "processed.cleveland", label=14, classes=tmp_path / "classes.csv"
     )
     assert mapped.model.classes == ("0", "1")
-    assert "classes" not in "\n".join(mapped.warnings)
+    assert "'2'" not in "\n".join(mapped.warnings)
     assert mapped.accuracy > 0.7
     np.testing.assert_array_equal(mapped.model.predict(files[0]), mapped.labels)
 
@@ -85,3 +85,17 @@ def test_a_study_of_pictures(tmp_path, monkeypatch):
         camdot.simulate(sites, "target")
     with pytest.raises(camdot.CamdotError, match="another model's embeddings"):
         camdot.load("out/model.camdot").apply("target", embedder=other)
+
+
+def test_codes_that_mostly_look_like_numbers_are_categories():
+    def site(seed):
+        random = np.random.default_rng(seed)
+        codes = ["250.01", "414", "428", "786", "410", "38", "V57"][: 6 + seed % 2]
+        diagnosis = random.choice(codes, 400)
+        label = np.isin(diagnosis, ["414", "786", "38"])
+        frame = pd.DataFrame({"diagnosis": diagnosis, "age": random.normal(60, 9, 400)})
+        return frame.assign(label=label)
+
+    result = camdot.simulate({name: site(seed) for seed, name in enumerate("atb", 1)}, "a")
+    assert "V57" in result.model.space.encoding.columns.categories["diagnosis"]
+    assert result.accuracy > 0.95

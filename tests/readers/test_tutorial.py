@@ -20,7 +20,8 @@ def test_the_tutorial_leads_to_right_predictions(tmp_path, monkeypatch, capsys):
         else:
             program, *arguments = shlex.split(code)
             assert (program, main(arguments)) == ("camdot", 0)
-    assert "Warning" not in capsys.readouterr().out
+    warnings = re.findall("Warning.*", capsys.readouterr().out)
+    assert all("held back up to 10 rows" in warning for warning in warnings)
 
     data = load_breast_cancer()
     for name, n_rows in (("results/predictions.csv", 130), ("next-week-labels.csv", 19)):

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from camdot.common.models.rows import Labelled
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.picture import SIDE, View
 from camdot.server.learning.picture import draw_view
-from camdot.server.rows import Labelled
 
 
 @given(st.integers(0, 1000), st.integers(20, 400), st.integers(1, 6))

@@ -18,6 +18,12 @@ def blobs(sizes=(150, 150, 150), width=40, n_classes=3, spread=1.0, seed=0):
     return sites
 
 
+def single_rows(folder):
+    """A policy file that lets single rows leave."""
+    (path := folder / "single-rows.toml").write_text("means_of = 1")
+    return path
+
+
 def word_counts(width, n_rows=300):
     """Two classes of sparse rows, which differ in the first 60 columns."""
     random, sites = np.random.default_rng(0), {}

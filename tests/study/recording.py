@@ -6,6 +6,7 @@ import pytest
 from flwr.common.serde import message_to_proto
 
 import camdot
+from camdot.client.experts.fitting import Experts, expert_inputs
 from camdot.client.features.pca import Summary
 from camdot.client.privacy.keyring import generate_keyrings
 from camdot.client.privacy.sealed import Offer, Terms
@@ -66,8 +67,18 @@ class Recording:
     def shards(self, site):
         return [exchange.reply for exchange in self.of(site, messages.Shard)]
 
+    def offer(self, site):
+        return self._unseal(site, messages.Described, "profile", Offer)
+
     def profile(self, site):
-        return self._unseal(site, messages.Described, "profile", Offer).profile
+        return self.offer(site).profile
+
+    def experts(self, site):
+        return self._unseal(site, messages.Advised, "experts", Experts)
+
+    def expert_inputs(self, dataset):
+        encoding = self.encoding()
+        return expert_inputs(encoding, encoding.columns.arrange(dataset, slice(None)))
 
     def summary(self, site):
         return self._unseal(site, messages.Summarised, "summary", Summary)

@@ -59,7 +59,7 @@ def test_a_source_that_swaps_two_classes_is_flagged_and_does_no_harm():
     "sizes", [(150, 150), (150, 20, 6000), (20, 3000), (3000, 20, 25)], ids=str
 )
 def test_one_source_or_very_unequal_sizes(sizes):
-    result = camdot.simulate(blobs(sizes), "t")
+    result = camdot.simulate(blobs(sizes, n_classes=2), "t")
     assert result.accuracy >= 0.95
     assert len(selected(result)) == len(sizes) - 1
 
@@ -96,3 +96,54 @@ def test_it_says_plainly_when_no_source_fits(case, tmp_path):
     assert not written["any_source_fits"]
     assert "No source fits" in digest(written, tmp_path)
     assert written["estimated_accuracy_interval"][0] < 0.5
+
+
+def weak_signal(seed, n_rows, strength=0.5, share=0.3):
+    random = np.random.default_rng(seed)
+    classes = random.permutation(np.arange(n_rows) < share * n_rows).astype(int)
+    return random.normal(size=(n_rows, 12)) + strength * classes[:, None] * np.eye(12)[0], classes
+
+
+def flipped(site):
+    return site[0], 1 - site[1]
+
+
+@pytest.mark.parametrize("width", [12, 300])
+def test_a_dropped_source_trains_nothing(width):
+    sites = blobs((300, 200, 200, 200, 2500), width, n_classes=2, spread=3 / width**0.5)
+    result = camdot.simulate({**sites, "s4": flipped(sites["s4"])}, "t")
+    without = camdot.simulate({name: sites[name] for name in ("t", "s1", "s2", "s3")}, "t")
+    assert "s4" not in (*selected(result), *result.voters)
+    assert result.accuracy > without.accuracy - 0.02 > 0.9
+    assert result.source_only_accuracy > without.source_only_accuracy - 0.03
+
+
+@pytest.mark.parametrize("options", [{}, {"sources": 1}])
+def test_a_source_of_one_class_is_never_the_only_one(options):
+    sites = blobs((300,) * 4, n_classes=2)
+    sites["s1"] = sites["t"][0], np.zeros(300, int)
+    result = camdot.simulate({**sites, "s2": shuffled(sites["s2"])}, "t", **options)
+    assert selected(result) == ["s3"]
+    assert result.accuracy > 0.95
+
+
+def test_one_class_beside_a_shuffled_source_is_not_vouched_for():
+    sites = blobs((300,) * 3, n_classes=2)
+    sites |= {"s1": only_classes(sites["s1"], [0]), "s2": shuffled(sites["s2"])}
+    result = camdot.simulate(sites, "t")
+    assert not result.outcome.any_source_fits and result.estimated_accuracy < 0.6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weak_evidence_for_a_source_is_not_evidence_against_it(seed):
+    sizes = {"t": 300, "large": 3000, "larger": 4000, "small": 400}
+    sites = {name: weak_signal((seed, n_rows), n_rows) for name, n_rows in sizes.items()}
+    sites["two events"] = weak_signal(seed, 22, share=0.09)
+    assert sorted(selected(camdot.simulate(sites, "t"))) == ["large", "larger", "small"]
+
+
+@pytest.mark.parametrize("width", [12, 300])
+def test_two_sources_with_opposite_codes_stop_the_study(width):
+    sites = blobs((150, 150, 400), width, n_classes=2)
+    with pytest.raises(camdot.CamdotError, match=r"'s1' and 's2'|'s2' and 's1'"):
+        camdot.simulate({**sites, "s2": flipped(sites["s2"])}, "t")

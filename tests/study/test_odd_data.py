@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from study.blobs import blobs, changed, setting, word_counts
+from study.blobs import blobs, changed, setting, single_rows, word_counts
 
 import camdot
 
@@ -20,7 +20,7 @@ def with_a_class_of_one_row(sites):
 
 EVERY_ROW = slice(None)
 ODD = {
-    "20-row sites": lambda: blobs((20, 20, 20)),
+    "20-row sites": lambda: blobs((20, 20, 20), n_classes=2),
     "one 20-row source of one column": lambda: blobs((20, 20), width=1, n_classes=2),
     "one column": lambda: blobs(width=1),
     "two columns": lambda: blobs(width=2),
@@ -52,7 +52,7 @@ ODD = {
     "bytes": lambda: changed(EMBEDDINGS, lambda x: (16 * x + 128).astype(np.uint8)),
     "booleans": lambda: changed(EMBEDDINGS, lambda x: x > 0),
     "half precision": lambda: changed(TABLE, np.float16),
-    "200 classes": lambda: blobs((1000, 1000, 1000), n_classes=200, spread=3),
+    "200 classes": lambda: blobs((1000, 2000, 2000), n_classes=200, spread=3),
     "a class of one row": lambda: with_a_class_of_one_row(TABLE),
     "200,000 sparse columns": lambda: word_counts(200_000),
     "20-row sources of sparse counts": lambda: {
@@ -72,3 +72,10 @@ def test_a_study_copes_with(case, tmp_path):
     assert result.accuracy >= 0.9
     assert result.outcome.any_source_fits
     assert (camdot.load(tmp_path / "model.camdot").predict(sites["t"][0]) == result.labels).all()
+
+
+def test_classes_too_small_for_groups_need_a_policy_that_lets_single_rows_leave(tmp_path):
+    sites = blobs((1000, 1000, 1000), n_classes=200, spread=3)
+    with pytest.raises(camdot.CamdotError, match="too small for groups"):
+        camdot.simulate(sites, "t")
+    assert camdot.simulate(sites, "t", policy=single_rows(tmp_path)).accuracy > 0.9

@@ -13,9 +13,9 @@ from scipy import sparse
 from study.blobs import blobs
 
 import camdot
+from camdot.client.features.clipping import clip_extremes
 from camdot.client.features.pca import principal_axes
 from camdot.client.features.statistics import MAX_DENSE_WIDTH, describe_numbers
-from camdot.client.privacy.outliers import clip_extremes
 from camdot.client.results.model import Model
 from camdot.client.results.model_file import unpack
 from camdot.client.results.predictions import Predictions
@@ -121,7 +121,7 @@ def test_statistics_are_those_of_the_clipped_columns_dense_or_sparse(rows):
         np.testing.assert_allclose(statistics.mean, clipped.mean(axis=0), atol=1e-9)
         np.testing.assert_allclose(statistics.deviation, clipped.std(axis=0), atol=1e-9)
         np.testing.assert_allclose(statistics.nonzero, (clipped != 0).mean(axis=0), atol=1e-6)
-    lowest = np.sort(clipped, axis=0)[:10].mean(axis=0)
+    lowest = np.sort(clipped, axis=0)[: len(rows) // (len(rows) // 10)].mean(axis=0)
     np.testing.assert_allclose(describe_numbers(rows).bins[:, 0], lowest, rtol=1e-3, atol=1e-8)
 
 

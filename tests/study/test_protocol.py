@@ -33,13 +33,16 @@ def test_a_study_is_the_same_when_every_request_arrives_twice():
 def test_a_full_shard_is_just_under_50_megabytes(width):
     n_rows = limits.rows_per_shard(width)
     rows, classes = np.zeros((n_rows, width), np.float16), np.zeros(n_rows, np.uint16)
-    shard = messages.Shard(rows=rows, classes=classes, n_rows=n_rows)
+    spread = np.zeros((width, width), np.float16)
+    groups = {"spread": spread, "variances": spread[0], "label_score": (0, 1, 0)}
+    sizes = np.full(n_rows, 10, np.uint32)
+    shard = messages.Shard(rows=rows, classes=classes, n_rows=n_rows, sizes=sizes, **groups)
     assert 49_000_000 < len(Envelope.of(shard, "").payload) < 50_000_000
 
 
 @pytest.fixture(scope="module")
 def large_sites():
-    sites = blobs((150, SOURCE_SAMPLE + 2000, SOURCE_SAMPLE + 500, 150))
+    sites = blobs((150, SOURCE_SAMPLE + 2000, SOURCE_SAMPLE + 500, 150), width=256)
     return {**sites, "s2": shuffled(sites["s2"])}
 
 
@@ -50,11 +53,11 @@ def test_a_large_source_sends_a_sample_and_the_rest_only_if_selected(large_sites
 
 
 def test_small_shards_bring_each_row_once(large_sites, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_SHARD_BYTES", 160_000)
+    monkeypatch.setattr(limits, "MAX_SHARD_BYTES", 900_000)
     recording = Recording(large_sites)
     shards = recording.shards("s1")
     assert len(shards) > 5
-    assert max(len(exchange.received) for exchange in recording.grid.exchanges) < 160_000
+    assert max(len(exchange.received) for exchange in recording.grid.exchanges) < 900_000
     rows, classes = large_sites["s1"]
     assert len(np.unique(np.concatenate([shard.rows for shard in shards]), axis=0)) == len(rows)
     assert sorted(np.concatenate([shard.classes for shard in shards])) == sorted(classes)

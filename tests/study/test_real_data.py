@@ -1,22 +1,23 @@
 """The default study on public data."""
 
-import warnings
 from functools import cache
 
 import numpy as np
 import pytest
-from sklearn.decomposition import FastICA
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
 from study.blobs import shuffled
-from study.recording import Recording
 
 import camdot
 from camdot.client.data.reading import read
-from camdot.simulations.datasets.suites import load_suite
+from camdot.client.experts.fitting import expert_inputs, fit_experts
+from camdot.client.features.encoding import Encoding
+from camdot.client.features.matching import agree_schema, arranged_statistics
+from camdot.client.features.scaling import choose_scaling
+from camdot.client.privacy.contribution import contribute
+from camdot.client.privacy.policy import Policy
+from camdot.simulations.datasets.suites import SUITES, load_suite
 
 SURF, DINO, HEART = "Office-Caltech SURF", "Office-Caltech DINOv2", "Heart disease"
-# Sex, raised blood sugar, and angina on exercise.
-YES_OR_NO = [1, 5, 8]
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +82,9 @@ def test_two_swapped_class_codes_are_flagged(suite, name):
         ("Gas drift", slice(None, None, 3)),
         ("Amazon reviews", slice(1)),
         ("Digits", slice(1)),
+        ("EMG gestures", slice(1)),
+        ("SUPPORT2", slice(2)),
+        ("Software defects", slice(2)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -90,31 +94,28 @@ def test_sound_sites_raise_no_alarm(suite, study, name, targets):
     assert [r.study.target for r in results if not r.outcome.any_source_fits] == []
 
 
-def best_correlation(uploaded, columns):
-    """Between any independent component and any column, over the rows that have a value."""
-    ica = FastICA(
-        np.linalg.matrix_rank(uploaded - uploaded.mean(axis=0), rtol=1e-3), random_state=0
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        components = ica.fit_transform(uploaded)
-    return max(
-        np.abs(np.corrcoef(column[known], components[known].T)[0, 1:]).max()
-        for column in columns.T
-        if (known := ~np.isnan(column)).any() and column[known].std() > 0
-    )
+TABLES = [name for name, (folder, _) in SUITES.items() if folder.startswith("tables/")]
 
 
-@pytest.mark.parametrize("target", ["cleveland", "hungarian", "switzerland", "va"])
-def test_ica_reads_no_yes_or_no_column_from_the_heart_disease_upload(suite, target):
-    recording = Recording(suite(HEART), target)
-    space, views, unprotected = recording.result.model.space, {}, []
-    for site, (rows, _) in suite(HEART).items():
-        uploaded = recording.shards(site)[0].rows.astype(float)
-        unprotected.append(space.encoding.encode(read(rows)))
-        distances = np.linalg.norm(uploaded[:, None] - space.project(unprotected[-1]), axis=2)
-        views[site] = uploaded, rows[distances.argmin(axis=1)][:, YES_OR_NO]
-    views["pooled"] = [np.concatenate(parts) for parts in zip(*views.values(), strict=True)]
-    assert {site: r for site, view in views.items() if (r := best_correlation(*view)) >= 0.7} == {}
-
-    columns = np.concatenate([rows[:, YES_OR_NO] for rows, _ in suite(HEART).values()])
-    assert best_correlation(np.concatenate(unprotected, dtype=float), columns) > 0.9
+def test_a_sources_experts_barely_tell_its_own_rows_from_fresh_ones(suite):
+    """Within each class, by the probability that the experts give to a row's own label."""
+    areas = []
+    for rows, labels in (site for name in TABLES for site in suite(name).values()):
+        is_member = np.random.default_rng(0).random(len(labels)) < 0.5
+        whole = read((rows, labels))
+        try:
+            own = contribute(whole.take(np.flatnonzero(is_member)), Policy(), as_source=True)
+            schema = agree_schema(own.profile, {"s": own.profile})
+        except camdot.CamdotError:
+            continue
+        scaling = choose_scaling([arranged_statistics(schema, own.profile)], schema.width)
+        encoding = Encoding(columns=schema, scaling=scaling, summary_components=8)
+        experts, classes = fit_experts(own.dataset, encoding), schema.class_numbers(whole.labels)
+        inputs = expert_inputs(encoding, schema.arrange(whole, slice(None)))
+        for logits in ((inputs @ experts.coefficients.T), experts.trees.logits(inputs, 2)):
+            for c in (0, 1):
+                margins = (logits[:, c] - logits[:, 1 - c])[classes == c]
+                areas.append(roc_auc_score(is_member[classes == c], margins))
+    by_site = np.reshape(areas, (-1, 4)).max(axis=1)
+    assert len(by_site) > 30
+    assert by_site.mean() <= 0.65 and by_site.max() <= 0.75, by_site

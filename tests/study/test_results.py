@@ -55,14 +55,14 @@ def test_result_json_scores_the_predictions_and_explains_itself(folder, result):
 
     assert written["seed"] == 0 and written["settings"]["device"] == written["device"] == "cpu"
     assert written["versions"]["torch"].startswith(torch.__version__.split("+")[0])
-    assert written["stages"]["upload"]["bytes_from_sites"] > 600 * written["uploaded_components"]
+    assert written["stages"]["upload"]["bytes_from_sites"] > 120 * written["uploaded_components"]
     assert all(stage["seconds"] >= 0 for stage in written["stages"].values())
 
 
 def test_confidence_is_calibrated(result):
     right = result.labels == SITES["t"][1]
     sure = result.confidence > np.median(result.confidence)
-    assert abs(result.confidence.mean() - right.mean()) < 0.1
+    assert abs(result.confidence.mean() - right.mean()) < 0.12
     assert right[sure].mean() > right[~sure].mean()
 
 

@@ -13,6 +13,8 @@ from camdot.client.data.tables.cells import is_text, plain_numbers, sample_text
 
 _SAMPLE_CELLS = 1000
 _SURELY_POINT = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|0\.\d+)")
+# As V57 and E849.0 stand among the plain numbers of ICD-9.
+_CODE = r"^\s*[A-Z]{1,2}\d{2,}(\.\d+)?\s*$"
 _QUANTITY = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,8}")
 
 
@@ -37,6 +39,9 @@ def find_kind(column: pa.Array) -> ColumnKind:
             return ColumnKind("number", ".")
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return ColumnKind("number")
+    # All cells count, since such codes can be rare. A single one is more likely a typing slip.
+    if (pc.sum(pc.match_substring_regex(column, _CODE)).as_py() or 0) > 1:
+        return ColumnKind("text")
     sample = sample_text(column, _SAMPLE_CELLS)
     cells = [cell for cell in sample if not numerals.is_missing(cell)]
     if not cells:

@@ -49,7 +49,7 @@ def verdict(result: Findings, evaluation: Evaluation | None) -> Verdict:
     if evaluation is None or result.accuracy is None:
         odds = min(round(100 * result.estimated_accuracy), 99)
         headline = f"By CAMDOT's estimate, about {odds} in 100 of these labels are right."
-        return _advise(headline, result.outcome.estimate.low)
+        return _advise(headline, result.estimate.low)
     accuracy, n_rows = result.accuracy, evaluation.n_rows
     headline = (
         f"{round(accuracy * n_rows):,} of the {n_rows:,} labels that could be checked are right."

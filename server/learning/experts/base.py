@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from camdot.common.models.rows import Labelled
 from camdot.server.learning.margins import Margin
-from camdot.server.rows import Labelled
 
 # The logit of a class that has no training rows.
 ABSENT = np.float32(-30)

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import linalg
 
 from camdot.common.models.alignment import height
+from camdot.common.models.rows import Labelled, class_shares, one_hot
 from camdot.server.learning.experts.base import ABSENT, Geometry, Logits, TrainingSet
 from camdot.server.learning.margins import ANY_GAIN, LARGE_GAIN, Margin
-from camdot.server.rows import Labelled, class_shares, one_hot
 
 # The kernel is exp(-_SHARPNESS * distance²), for rows of unit mean square length.
 _SHARPNESS = 1.4
@@ -17,7 +17,7 @@ _LINEAR_VOTE = 0.25
 # Below this, neighbours share a class too seldom for a kernel to gain from them.
 _LEAST_PURITY = 0.35
 # From this purity, in fewer components than this, classes are dense enough for a narrow kernel.
-_HIGH_PURITY, _FEW_COMPONENTS = 0.6, 16
+HIGH_PURITY, _FEW_COMPONENTS = 0.6, 16
 
 
 class KernelAndLinear:
@@ -53,7 +53,7 @@ class NarrowKernel:
         return False
 
     def margin(self, geometry: Geometry) -> Margin:
-        is_dense = geometry.components < _FEW_COMPONENTS and geometry.purity >= _HIGH_PURITY
+        is_dense = geometry.components < _FEW_COMPONENTS and geometry.purity >= HIGH_PURITY
         return ANY_GAIN if is_dense else LARGE_GAIN
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from camdot.server.discriminant import discriminant, shrunk_inverse
+from camdot.common.models.discriminant import discriminant, shrunk_inverse
+from camdot.common.models.rows import Labelled, class_means, class_shares
 from camdot.server.learning.experts.base import ABSENT, Geometry, Logits, TrainingSet
 from camdot.server.learning.margins import LARGE_GAIN, Margin
-from camdot.server.rows import Labelled, class_means, class_shares
 
 
 class Linear:

@@ -1,4 +1,4 @@
-"""Labelled rows, as the server's numeric code passes them around."""
+"""Labelled rows, as numeric code passes them around."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,17 +11,42 @@ class Labelled(NamedTuple):
 
     rows: np.ndarray
     classes: np.ndarray
+    # For rows that were drawn from groups, each one's group. No test may split a group.
+    groups: np.ndarray | None = None
 
     def first(self, count: int) -> "Labelled":
         return self.take(slice(count))
 
     def take(self, which: np.ndarray | slice) -> "Labelled":
-        return Labelled(self.rows[which], self.classes[which])
+        groups = None if self.groups is None else self.groups[which]
+        return Labelled(self.rows[which], self.classes[which], groups)
 
 
 def pool(parts: Iterable[Labelled]) -> Labelled:
-    rows, classes = zip(*parts, strict=True)
-    return Labelled(np.concatenate(rows), np.concatenate(classes))
+    parts, groups, start = list(parts), [], 0
+    for part in parts:
+        groups.append(start + (np.arange(len(part.rows)) if part.groups is None else part.groups))
+        start = groups[-1].max(initial=start) + 1
+    rows, classes = [part.rows for part in parts], [part.classes for part in parts]
+    return Labelled(np.concatenate(rows), np.concatenate(classes), np.concatenate(groups))
+
+
+def hold_out(labelled: Labelled, share: float) -> tuple[Labelled, Labelled]:
+    """The rows to learn from, and those to test on. Where none can be spared, both are all."""
+    if not (is_held := held_out_rows(labelled, share)).any():
+        return labelled, labelled
+    return labelled.take(~is_held), labelled.take(is_held)
+
+
+def held_out_rows(labelled: Labelled, share: float) -> np.ndarray:
+    """Mark about `share` of each class, in whole groups."""
+    groups = np.arange(len(labelled.rows)) if labelled.groups is None else labelled.groups
+    _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    classes = labelled.classes[firsts]
+    order = np.lexsort((firsts, classes))
+    places = np.argsort(order) - np.searchsorted(classes[order], classes)
+    # A class's first group is always learnt from.
+    return (np.ceil(places * share) > np.ceil((places - 1) * share))[numbers]
 
 
 def sample(

@@ -1,5 +1,7 @@
 """What the server receives, and what it never does."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from study.blobs import blobs, shuffled
 from study.recording import Recording, RecordingGrid
 
 import camdot
-from camdot.client.privacy import uploads
+from camdot.client.privacy.contribution import contribute
 from camdot.client.privacy.keyring import Keyring
 
 CLASSES = np.array(["pilocytic", "ependymal", "meningeal"])
@@ -50,7 +52,7 @@ def leaks(recording):
 
 def readable(recording):
     """The replies, without what is sealed and the study's random id."""
-    sealed = {"studies", "profile", "encoding", "notes", "summary", "space"}
+    sealed = {"studies", "profile", "encoding", "notes", "summary", "space", "experts"}
     fields = [(e.site, dict(e.reply).items()) for e in recording.grid.exchanges]
     return [
         (site, name, value.tobytes() if isinstance(value, np.ndarray) else value)
@@ -112,15 +114,24 @@ def test_the_targets_labels_change_no_message_and_no_prediction(relabel):
     assert (first.result.labels == second.result.labels).all()
 
 
-def test_that_comparison_finds_labels_hidden_in_the_order_of_rows(monkeypatch):
-    monkeypatch.setattr(uploads, "_secret_order", lambda data, *_: np.argsort(data.labels))
+def test_that_comparison_finds_labels_that_shape_the_targets_groups(monkeypatch):
+    def careless(dataset, policy, as_source):
+        own = contribute(dataset, policy, as_source=as_source)
+        by_label = replace(dataset.take(np.argsort(dataset.labels)[:99]), labels=None)
+        return own if as_source else replace(own, dataset=by_label)
+
+    monkeypatch.setattr("camdot.client.roles.site.contribute", careless)
     sites = blobs()
-    assert readable(Recording(sites)) != readable(Recording({**sites, "t": shuffled(sites["t"])}))
+    first, second = Recording(sites), Recording({**sites, "t": shuffled(sites["t"])})
+    assert readable(first) != readable(second)
 
 
 def test_rows_leave_in_an_order_that_the_seed_and_names_do_not_give_away():
     def order_of_classes(seed):
-        sites = {name: (x[np.argsort(y)], np.sort(y)) for name, (x, y) in blobs(seed=seed).items()}
+        sites = {
+            name: (x[np.argsort(y)], np.sort(y))
+            for name, (x, y) in blobs((150, 900), seed=seed).items()
+        }
         return Recording(sites).shards("s1")[0].classes
 
     first, second = order_of_classes(0), order_of_classes(1)

@@ -1,0 +1,148 @@
+"""A source's two experts: ridge logistic regression, and boosted trees."""
+
+import warnings
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import log_softmax
+
+from camdot.client.data.dataset import Dataset, Matrix, dense
+from camdot.client.experts.trees import Trees, fit_trees
+from camdot.client.features.encoding import Encoding
+from camdot.common.errors import FormatError
+from camdot.common.models.rows import Labelled, class_shares, hold_out
+from camdot.common.protocol.limits import MIN_GROUP
+from camdot.common.protocol.records import Array, Record
+
+# scikit-learn's 1 / C, for columns of unit variance.
+RIDGE = 10.0
+_TEST_ROWS = 10_000
+# The votes for the trees that the source scores its two experts at, and the factors on the logits.
+TREE_VOTES, SHARPNESS = np.linspace(0, 1, 5), np.array([1, 1.5, 2.25, 3.5])
+
+
+class Experts(Record):
+    """Logits are changes from the logarithms of the source's class shares."""
+
+    # Its classes' numbers, and their rows.
+    classes: Array
+    counts: Array
+    # (classes, columns) and (classes,), for columns less `mean`.
+    coefficients: Array
+    intercepts: Array
+    mean: Array
+    # The diagonal of the Hessian is about `curvature[:, None] * variances`. The exact one would
+    # rest on the few rows near the boundary.
+    curvature: Array
+    variances: Array
+    trees: Trees
+    # The summed log loss on held-out rows, for each of TREE_VOTES by each of SHARPNESS.
+    losses: Array
+    n_tested: int = Field(ge=1)
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        count, width = self.classes.size, self.mean.size
+        by_class = self.classes, self.counts, self.intercepts, self.curvature
+        if not (
+            {array.shape for array in by_class} == {(count,)}
+            and self.mean.shape == self.variances.shape == (width,)
+            and self.coefficients.shape == (count, width)
+            and self.losses.shape == (len(TREE_VOTES), len(SHARPNESS))
+            and self.classes.dtype == np.uint16
+            and len(np.unique(self.classes)) == count > 1
+            and min(self.counts.min() - 1, self.curvature.min(), self.variances.min()) >= 0
+            and (self.trees.columns < width).all()
+            and (self.trees.classes < count).all()
+        ):
+            raise ValueError("the arrays do not describe one pair of experts")
+        return self
+
+    def check_against(self, encoding: Encoding) -> None:
+        width = expert_inputs(encoding, np.zeros((1, encoding.columns.n_arranged))).shape[1]
+        if len(self.mean) != width or self.classes.max() >= len(encoding.columns.classes):
+            raise FormatError("they do not have the agreed columns and classes")
+
+
+def expert_inputs(
+    encoding: Encoding, arranged: Matrix, encoded: Matrix | None = None
+) -> np.ndarray:
+    """The encoded columns at about unit variance, then a 0-or-1 column for each one's gaps."""
+    schema, scaling, arranged = encoding.columns, encoding.scaling, dense(arranged)
+    encoded = dense(scaling.apply(arranged) if encoded is None else encoded)
+    if scaling.kind != "mixed":
+        encoded = encoded * np.float32(np.sqrt(encoded.shape[1]))
+    starts = np.cumsum([schema.width, *map(len, schema.categories.values())])[:-1]
+    watched = np.concatenate([scaling.columns[scaling.columns < schema.width], starts])
+    return np.hstack([encoded, np.isnan(arranged[:, watched])], dtype=np.float32)
+
+
+def fit_experts(dataset: Dataset, encoding: Encoding) -> Experts:
+    """For a source with two classes or more."""
+    inputs = expert_inputs(encoding, encoding.columns.arrange(dataset, slice(None)))
+    numbers = encoding.columns.class_numbers(np.asarray(dataset.labels))
+    names, classes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    # The coefficient of a column in which few rows differ would tell their labels.
+    used = np.flatnonzero((inputs != np.median(inputs, axis=0)).sum(axis=0) >= MIN_GROUP)
+    mean, source = inputs.mean(axis=0, dtype=np.float64), Labelled(inputs[:, used], classes)
+    found, intercepts = _fit_linear(source, mean[used])
+    coefficients, variances = np.zeros((len(names), len(mean))), np.zeros(len(mean))
+    coefficients[:, used], variances[used] = found, source.rows.var(axis=0, dtype=np.float64)
+    shares = np.exp(
+        log_softmax((source.rows - mean[used]) @ found.T + intercepts + np.log(counts), axis=1)
+    )
+    trees = fit_trees(source, len(names))
+    tested = source.take(np.random.default_rng(0).permutation(len(classes))[:_TEST_ROWS])
+    halves = hold_out(tested, 1 / 2)
+    return Experts(
+        classes=names.astype(np.uint16),
+        counts=counts,
+        coefficients=coefficients,
+        intercepts=intercepts,
+        mean=mean,
+        curvature=(shares * (1 - shares)).sum(axis=0),
+        variances=variances,
+        trees=trees.model_copy(update={"columns": used[trees.columns].astype(np.uint32)}),
+        losses=_losses(*halves, len(names)),
+        n_tested=len(halves[1].rows),
+    )
+
+
+def _fit_linear(source: Labelled, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    counts = np.bincount(source.classes)
+    if not source.rows.shape[1]:
+        return np.zeros((len(counts), 0)), np.zeros(len(counts))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LogisticRegression(C=1 / RIDGE).fit(source.rows - mean, source.classes)
+    coefficients, intercepts = model.coef_, model.intercept_
+    if len(counts) == 2:
+        coefficients, intercepts = (np.concatenate([-a, a]) / 2 for a in (coefficients, intercepts))
+    intercepts = intercepts - np.log(counts)
+    return coefficients, intercepts - intercepts.mean()
+
+
+def _losses(known: Labelled, held: Labelled, n_classes: int) -> np.ndarray:
+    present = np.unique(known.classes)
+    known = Labelled(known.rows, np.searchsorted(present, known.classes))
+    held = held.take(np.isin(held.classes, present))
+    if len(present) < 2:
+        return np.zeros((len(TREE_VOTES), len(SHARPNESS)))
+    mean = known.rows.mean(axis=0, dtype=np.float64)
+    coefficients, intercepts = _fit_linear(known, mean)
+    linear = (held.rows - mean) @ coefficients.T + intercepts
+    trees = fit_trees(known, len(present)).logits(held.rows, len(present))
+    prior, truth = (
+        np.log(class_shares(known.classes, len(present))),
+        np.searchsorted(present, held.classes),
+    )
+
+    def loss(logits: np.ndarray) -> float:
+        return -log_softmax(logits + prior, axis=1)[np.arange(len(truth)), truth].sum()
+
+    return np.array(
+        [[loss(s * (linear + v * (trees - linear))) for s in SHARPNESS] for v in TREE_VOTES]
+    )
