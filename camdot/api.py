@@ -33,6 +33,8 @@ def simulate(
     head: Head | Sequence[Head] = _DEFAULTS.head,
     normal: Any = None,
     false_alarm_rate: float = _DEFAULTS.false_alarm_rate,
+    find: Any = None,
+    recall: float | None = None,
     split: int | None = None,
     skew: float = 0,
     seed: int = _DEFAULTS.seed,
@@ -55,6 +57,8 @@ def simulate(
     head : "anomaly", "open-set", or a list of both.
     normal : clean rows to train the anomaly head on.
     false_alarm_rate : the share of ordinary rows that a head may flag.
+    find : a class. The rows to look at for it are flagged.
+    recall : with `find`, the share of that class to find (0.8 by default).
     split : deal the data out to this many sites, from `site1` (the default target) on.
     skew : with `split`, how much class shares differ: 0 not, 1 clearly, 10 extremely.
     seed : the same seed gives the same result on the CPU.
@@ -73,7 +77,7 @@ def run_plan(plan: Plan) -> StudyResult:
         name: Site(keyring, partial(datasets.__getitem__, name), stop_study, plan.policies[name])
         for name, keyring in generate_keyrings(plan.names).items()
     }
-    submission = nodes[plan.target].submit(plan.settings, plan.read_normal())
+    submission = nodes[plan.target].submit(plan.settings, plan.read_normal(), plan.wanted)
     result = run_in_process(nodes.values(), submission)
     local = [text for site in datasets.items() for text in plan.source_warnings(*site)]
     result = replace(result, data_warnings=(*result.data_warnings, *local))

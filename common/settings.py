@@ -1,6 +1,7 @@
 """A study's options, declared once for the command line, the Python API and the docs."""
 
 import argparse
+from numbers import Real
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
@@ -9,6 +10,7 @@ from camdot.common.errors import SettingsError
 from camdot.common.protocol.records import Record
 
 Head = Literal["anomaly", "open-set"]
+DEFAULT_RECALL = 0.8
 
 
 def _option(default: Any, metavar: str, description: str, **limits: Any) -> Any:
@@ -46,6 +48,26 @@ class StudySettings(Record):
     @classmethod
     def _accept_one_head(cls, head: Any) -> Any:
         return (head,) if isinstance(head, str) else head or ()
+
+
+class Wanted(Record):
+    """A class to search for. Unlike the settings, its name stays at the target."""
+
+    find: str
+    recall: float
+
+
+def make_wanted(find: Any, recall: Any) -> Wanted | None:
+    if find is None:
+        if recall is not None:
+            raise SettingsError("--recall is the share of a class to find; add --find CLASS")
+        return None
+    recall = DEFAULT_RECALL if recall is None else recall
+    if not isinstance(recall, Real) or not 0 < float(recall) <= 1:
+        raise SettingsError(
+            f"--recall must be a share above 0, up to 1, such as 0.8, not {recall!r}"
+        )
+    return Wanted(find=str(find), recall=float(recall))
 
 
 def make_settings(**options: Any) -> StudySettings:

@@ -6,10 +6,10 @@ from camdot.common.protocol.messages import SignedStudy
 from camdot.common.protocol.outcome import Outcome
 from camdot.common.protocol.picture import Picture
 from camdot.common.threads import one_blas_thread
-from camdot.server.delimitation.selection import delimit
+from camdot.server.delimitation.selection import checked_rows, delimit
 from camdot.server.federation.link import Link
 from camdot.server.federation.participants import Participants
-from camdot.server.federation.uploads import SOURCE_SAMPLE, Uploads
+from camdot.server.federation.uploads import Uploads
 from camdot.server.learning.learner import TRAINING_ROWS
 from camdot.server.learning.picture import draw_view
 from camdot.server.learning.training import train
@@ -46,7 +46,8 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         uploads.collect_samples()
 
     with sites.stage("delimit"):
-        target, samples = uploads.target(), uploads.sources(sites.sources, SOURCE_SAMPLE)
+        target = uploads.target()
+        samples = uploads.sources(sites.sources, checked_rows(len(sites.sources)))
         delimitation = delimit(samples, uploads.label_scores(), target, agreed.n_classes, settings)
 
     with sites.stage("upload the rest"):
@@ -71,7 +72,7 @@ def run_study(link: Link, signed: SignedStudy) -> None:
 
     outcome = Outcome(
         classifier=learnt.classifier,
-        source_only=learnt.source_only.classifier,
+        source_only=learnt.source_only,
         open_set=open_set,
         sources=tuple(
             source.model_copy(update={"rows": uploads.n_rows(source.site)})
@@ -85,10 +86,12 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         left_out=sites.left_out,
         choices=tuple(learnt.choices),
         estimate=learnt.estimate,
+        stand_in_accuracy=learnt.stand_in_accuracy,
         picture=picture,
         device=str(device),
         stages=tuple(sites.stages),
         traffic=sites.traffic,
+        receipts={site: tuple(receipts) for site, receipts in link.receipts.items()},
     )
     delivery = messages.Deliver(
         signed=signed,

@@ -18,7 +18,10 @@ def publish(
     summary: pd.DataFrame,
     figures: Mapping[str, Figure],
 ) -> None:
-    """Write every measurement to `results.csv`, and show and print the summary."""
+    """Write every measurement to `results.csv`, and show and print the summary.
+
+    The first paragraph of `intro` says what the page shows.
+    """
     write_atomically(out / "results.csv", results.to_csv(index=False).encode())
     for name, figure in figures.items():
         with atomic_writer(out / f"{name}.png") as file:

@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from camdot.common.settings import DEFAULT_RECALL
+
 
 def add_label_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -36,4 +38,15 @@ def add_result_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where results go")
     parser.add_argument(
         "--normal", type=Path, metavar="DATA", help="clean rows to train the anomaly head on"
+    )
+    add_search_options(parser)
+
+
+def add_search_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--find", metavar="CLASS", help="flag the rows to look at for this class")
+    parser.add_argument(
+        "--recall",
+        type=float,
+        metavar="SHARE",
+        help=f"with --find, the share of the class to find (default: {DEFAULT_RECALL})",
     )

@@ -8,7 +8,13 @@ from typing import Any
 from camdot.commands.data_options import add_result_options
 from camdot.common.errors import SettingsError, StudyError
 from camdot.common.files import check_writable_folder
-from camdot.common.settings import add_study_options, check_normal, make_settings, study_options
+from camdot.common.settings import (
+    add_study_options,
+    check_normal,
+    make_settings,
+    make_wanted,
+    study_options,
+)
 
 
 def register(commands: Any) -> None:
@@ -29,6 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     kit, out = arguments.kit, arguments.out.absolute()
     settings = make_settings(**study_options(arguments))
+    wanted = make_wanted(arguments.find, arguments.recall)
     others = len(Consortium.read(kit).roster) - 1
     if not 0 <= arguments.wait_for <= others:
         raise SettingsError(f"--wait-for must be from 0 to {others}, the number of other sites")
@@ -36,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_writable_folder(out)
     await_client(kit)
     normal = arguments.normal and arguments.normal.absolute()
-    with place(kit, settings, arguments.wait_for, out, normal) as order:
+    with place(kit, settings, arguments.wait_for, out, normal, wanted) as order:
         print(f"requested study {order.name[:8]}", file=sys.stderr)
         answer = await_answer(kit, order, lambda progress: print(progress, file=sys.stderr))
     if not answer.succeeded:

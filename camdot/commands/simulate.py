@@ -53,7 +53,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("sites", "target", "out", "normal", "split", "skew", "policy")
+    names = ("sites", "target", "out", "normal", "split", "skew", "policy", "find", "recall")
     given = {name: getattr(arguments, name) for name in names}
     given |= data_options(arguments) | study_options(arguments)
     if arguments.runtime == "flower":

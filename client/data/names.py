@@ -56,6 +56,8 @@ def column_key(name: str) -> str:
 
 def listed(names: Iterable[object]) -> str:
     """The first few names, quoted so that none can act on a terminal."""
-    quoted = [repr(str(name)[:60]) for name in names]
+    # Long names often differ only at their ends.
+    texts = map(str, names)
+    quoted = [repr(text if len(text) <= 80 else f"{text[:45]}...{text[-32:]}") for text in texts]
     more = f" and {len(quoted) - _SHOWN:,} more" if len(quoted) > _SHOWN else ""
     return ", ".join(quoted[:_SHOWN]) + more

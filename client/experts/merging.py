@@ -12,6 +12,7 @@ from camdot.common.protocol.records import Array, Record
 _MOST_FORESTS = 20
 # Sites' mean logits must differ by more than this sum of squares to prove much.
 _ORDINARY_SPREAD = 3.0
+_ORDINARY_DEVIATION = 0.7
 
 
 class MergedExperts(Record):
@@ -49,18 +50,31 @@ def offset_share(sources: Sequence[Experts], n_classes: int) -> float:
 
     It is 0 if sites whose rows look sicker have that many more sick, and 1 if they have no more.
     """
-    coefficients = _merged_coefficients(sources, n_classes)
-    predicted, found = np.full((2, len(sources), n_classes), np.nan)
-    for number, source in enumerate(sources):
-        own = source.classes
-        predicted[number, own] = _centred(coefficients[own] @ source.mean)
-        found[number, own] = _centred(source.intercepts + np.log(source.counts))
-    held = ~np.isnan(found).all(axis=0)
-    predicted, found = (
-        np.nan_to_num(a[:, held] - np.nanmean(a[:, held], axis=0)) for a in (predicted, found)
-    )
+    predicted, found = _site_logits(sources, n_classes)
     share = (predicted * (predicted - found)).sum() / ((predicted**2).sum() + _ORDINARY_SPREAD)
     return float(np.clip(share, 0, 1))
+
+
+def site_deviation(sources: Sequence[Experts], n_classes: int) -> float:
+    """How far a class's logit differs from site to site, for rows that look the same."""
+    predicted, found = _site_logits(sources, n_classes)
+    residuals = found - (1 - offset_share(sources, n_classes)) * predicted
+    # Few sources show little of it, so one more counts, with an ordinary deviation.
+    squares = (residuals**2).sum() / (n_classes - 1) + _ORDINARY_DEVIATION**2
+    return float(np.sqrt(squares / len(sources)))
+
+
+def _site_logits(sources: Sequence[Experts], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """(sources, classes), about the mean: as their mean rows suggest, and as they found."""
+    coefficients = _merged_coefficients(sources, n_classes)
+    logits = np.full((2, len(sources), n_classes), np.nan)
+    for number, source in enumerate(sources):
+        own = source.classes
+        logits[0, number, own] = _centred(coefficients[own] @ source.mean)
+        logits[1, number, own] = _centred(source.intercepts + np.log(source.counts))
+    logits = logits[:, :, ~np.isnan(logits[1]).all(axis=0)]
+    predicted, found = np.nan_to_num(logits - np.nanmean(logits, axis=1, keepdims=True))
+    return predicted, found
 
 
 def merge_experts(sources: Sequence[Experts], n_classes: int, shifts: np.ndarray) -> MergedExperts:

@@ -103,7 +103,7 @@ def predict_by_trees(known: Labelled, rows: np.ndarray, n_classes: int) -> np.nd
 
 
 def _is_split(node: dict[str, Any]) -> bool:
-    """LightGBM only estimates a leaf's rows as it grows a tree, so a leaf can turn out too small."""
+    """LightGBM only estimates a leaf's rows as it grows a tree, so one can turn out too small."""
     children = [node[side] for side in ("left_child", "right_child") if side in node]
     sizes = [child.get("leaf_count", child.get("internal_count")) for child in children]
     return min(sizes, default=0) >= LEAST_LEAF_ROWS

@@ -122,8 +122,8 @@ def _by_kind(source: Profile, target: Profile) -> str:
             text = f"text ({listed(common)})" if common else "text"
             here, there = (text, "numbers") if words is source else ("numbers", text)
             return (
-                f"column {theirs.name!r} holds {here} here and {there} at the target; write it the "
-                "same way at both, or remove it (camdot inspect shows how it is read)"
+                f"column {theirs.name!r} holds {here} at this source and {there} at the target; "
+                "write it the same way at both, or remove it (camdot inspect shows how it is read)"
             )
     return ""
 

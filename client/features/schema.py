@@ -1,11 +1,12 @@
 """The columns and classes that a study's sites have agreed on."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from camdot.client.data.dataset import Dataset, LabelType, Matrix
+from camdot.client.data.dataset import Dataset, LabelType, Matrix, dense
 from camdot.client.data.labels import as_text
 from camdot.client.data.names import category_key, column_key, listed, value_key
 from camdot.client.data.tables.numerals import parse_number
@@ -30,6 +31,17 @@ class Schema(Record):
     @property
     def n_arranged(self) -> int:
         return self.width + sum(map(len, self.categories.values()))
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """For each of the data's own columns, the first of the arranged columns that hold it."""
+        return np.cumsum([0, *[1] * self.width, *map(len, self.categories.values())])[:-1]
+
+    @property
+    def column_names(self) -> list[str]:
+        """In the order of `firsts`. A bare matrix's are their numbers."""
+        numbers = map(str, np.arange(self.width) + (not self.open_width))
+        return [*(numbers if self.names is None else self.names), *self.categories]
 
     def places(self, names: tuple[str, ...] | None, width: int) -> np.ndarray:
         """Where each agreed numeric column is among a site's own; -1 where it lacks one."""
@@ -71,16 +83,31 @@ class Schema(Record):
             if isinstance(name, str):
                 arranged[:, j] = _as_numbers(name, dataset.categories[name][rows])
 
-        def texts(place: int | str | None) -> np.ndarray:
-            if isinstance(place, int):
-                return as_text(numbers[:, place])
-            return dataset.categories[place][rows] if place else np.full(len(numbers), "", object)
-
         indicators = [
-            _indicators(texts(own.get(column_key(name))), values)
+            _indicators(self.texts(dataset, name, rows), values)
             for name, values in self.categories.items()
         ]
         return np.hstack([arranged, *indicators]) if indicators else arranged
+
+    def texts(self, dataset: Dataset, column: str, rows: np.ndarray | slice) -> np.ndarray:
+        """A column's values as categories, whichever way `dataset` holds them."""
+        place = self._own_columns(dataset).get(column_key(column))
+        if isinstance(place, int):
+            return as_text(dense(dataset.numbers[:, place : place + 1][rows])[:, 0])
+        if place is None:
+            return np.full(dataset.n_rows, "", object)[rows]
+        return dataset.categories[place][rows]
+
+    def without_words(self, dataset: Dataset) -> tuple[Dataset, list[str]]:
+        """`dataset` with no text where numbers belong, and the columns that had some."""
+        own, categories, changed = self._own_columns(dataset), dict(dataset.categories), []
+        for name in self.names or ():
+            if isinstance(place := own.get(column_key(name)), str):
+                texts = categories[place]
+                words = [t for t in set(texts) if parse_number(category_key(t)) is None]
+                categories[place] = np.where(np.isin(texts, words), "", texts)
+                changed += [name] * bool(words)
+        return replace(dataset, categories=categories), changed
 
     def _is_positional(self, dataset: Dataset) -> bool:
         return self.names is None or (dataset.names is None and self.numbered is None)

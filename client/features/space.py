@@ -24,6 +24,8 @@ class Space(Record):
     mean: Array
     # (encoded columns, components)
     basis: Array
+    # How many components hold half of the variance, over all sites.
+    n_leading: int = 1
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -31,6 +33,11 @@ class Space(Record):
         if self.basis.ndim != 2 or not width == self.mean.shape == self.basis.shape[:1]:
             raise ValueError("the basis, the mean and the encoding differ in width")
         return self
+
+    @property
+    def gain(self) -> float:
+        """The length of each axis of the basis."""
+        return float(np.linalg.norm(self.basis[:, 0].astype(float)))
 
     def project(self, encoded: Matrix, dtype: type = np.float32) -> np.ndarray:
         basis: np.ndarray = self.basis.astype(dtype, copy=False)
@@ -66,10 +73,11 @@ def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
             for weight, summary in zip(weights, summaries, strict=True)
         ]
     )
-    basis, _ = principal_axes(pooled, component_count(len(mean)))
+    basis, lengths = principal_axes(pooled, component_count(len(mean)))
+    n_leading = int(np.searchsorted(np.cumsum(lengths**2), (lengths**2).sum() / 2)) + 1
     # Rows of about unit length suit the half-precision upload.
     basis = basis / max(float(np.linalg.norm(pooled @ basis)), 1e-30)
-    return Space(encoding=encoding, mean=mean, basis=basis.astype(np.float32))
+    return Space(encoding=encoding, mean=mean, basis=basis.astype(np.float32), n_leading=n_leading)
 
 
 def _related(summaries: Sequence[Summary]) -> list[Summary]:

@@ -15,7 +15,7 @@ from camdot.common.deployment.kit import (
     state_folder,
 )
 from camdot.common.errors import CamdotError
-from camdot.common.settings import StudySettings
+from camdot.common.settings import StudySettings, Wanted
 
 
 class Order(KitFile):
@@ -29,6 +29,7 @@ class Order(KitFile):
     # The paths are absolute, and stay at the site.
     out: Path
     normal: Path | None
+    wanted: Wanted | None = None
 
 
 class Answer(KitFile):
@@ -40,7 +41,12 @@ class Answer(KitFile):
 
 @contextmanager
 def place(
-    kit: Path, settings: StudySettings, wait_for: int, out: Path, normal: Path | None
+    kit: Path,
+    settings: StudySettings,
+    wait_for: int,
+    out: Path,
+    normal: Path | None,
+    wanted: Wanted | None = None,
 ) -> Iterator[Path]:
     """Yield the order's folder. The order stands as long as the block, or its process, lasts."""
     folder = _orders(kit) / secrets.token_hex(16)
@@ -48,7 +54,12 @@ def place(
     try:
         with occupy(folder):
             Order(
-                placed=time.time(), settings=settings, wait_for=wait_for, out=out, normal=normal
+                placed=time.time(),
+                settings=settings,
+                wait_for=wait_for,
+                out=out,
+                normal=normal,
+                wanted=wanted,
             ).write(folder)
             yield folder
     finally:

@@ -86,7 +86,9 @@ class ResidentSite(Site):
             # A service may be barred from a folder that its user can write to.
             check_writable_folder(order.out)
             normal = self._data.read_alike(order.normal) if order.normal else None
-            submission = self.submit(order.settings, normal, folder.name, order.wait_for)
+            submission = self.submit(
+                order.settings, normal, order.wanted, folder.name, order.wait_for
+            )
         except Exception as error:
             return _answer(folder, _failure(error))
         submission.result.add_done_callback(partial(_conclude, folder, order.out))

@@ -10,40 +10,25 @@ from camdot.client.privacy.release import Departure
 from camdot.common.deployment.kit import OWNER_ONLY_FILE, state_folder
 from camdot.common.errors import DeploymentError
 from camdot.common.protocol import messages
-from camdot.common.protocol.records import Record
-
-_WHAT_AND_READER: dict[type[Record], tuple[str, str]] = {
-    messages.Study: ("request", "server and sources"),
-    messages.Described: ("column statistics and class names", "target"),
-    messages.EncodingAgreed: ("encoding", "sources"),
-    messages.Summarised: ("summary", "target"),
-    messages.SpaceAgreed: ("space", "sources"),
-    messages.Shard: ("reduced rows", "server"),
-    messages.Advised: ("experts", "target"),
-    messages.Failure: ("refusal", "server and target"),
-    messages.Done: ("receipt", "server"),
-}
+from camdot.common.protocol.receipts import receipt_for
 
 
 def record_departure(kit: Path, departure: Departure) -> None:
     study, record, _, means_of = departure
     content = record.to_bytes()
-    what, reader = _WHAT_AND_READER[type(record)]
+    receipt = receipt_for(record, len(content)).model_dump(exclude_none=True)
     entry = {
         "version": 1,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "study": study.id,
         "target": study.target,
-        "what": what,
-        "for": reader,
-        "bytes": len(content),
+        "what": receipt.pop("what"),
+        "for": receipt.pop("reader"),
         "sha256": hashlib.sha256(content).hexdigest(),
+        **receipt,
     }
     if isinstance(record, messages.Shard):
-        entry["rows"], entry["components"] = record.rows.shape
         entry |= {"classes": record.classes is not None, "means_of": means_of}
-        if record.sizes is not None:
-            entry["rows_in_groups"] = int(record.sizes.sum())
     elif isinstance(record, messages.Failure):
         entry["reason"] = record.fault
     path, flags = state_folder(kit) / "audit.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT

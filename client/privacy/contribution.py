@@ -86,7 +86,7 @@ def contribute(dataset: Dataset, policy: Policy, *, as_source: bool) -> Contribu
     if as_source and dataset.embedder and Path(dataset.embedder).is_absolute():
         dataset = replace(dataset, embedder=Path(dataset.embedder).name)
     dataset = _labelled(dataset) if as_source else replace(dataset, labels=None)
-    n_labelled, dataset = dataset.n_rows, _large_classes(dataset, least_class)
+    n_labelled, dataset = dataset.n_rows, _large_classes(_filled(dataset), least_class)
     hidden = hide_outliers(dataset) if is_table else dataset
     if is_table and (exposed := singled_out(hidden)).any():
         dataset = _large_classes(_where(dataset, ~exposed), least_class)
@@ -139,6 +139,16 @@ def _labelled(dataset: Dataset) -> Dataset:
     names = {label: commonest.setdefault(value_key(label), label) for label in by_count}
     labels = np.array([names.get(label, "") for label in dataset.labels], object)
     return _where(replace(dataset, labels=labels), labels != "")
+
+
+def _filled(dataset: Dataset) -> Dataset:
+    """Rows that are all but empty would pass for typical ones."""
+    if not isinstance(dataset.numbers, np.ndarray):
+        return dataset
+    counts = dataset.numbers.shape[1] - np.isnan(dataset.numbers).sum(axis=1)
+    counts = counts + sum(values != "" for values in dataset.categories.values())
+    kept = counts > np.quantile(counts, 0.9) / 4
+    return _where(dataset, kept) if kept.sum() >= MIN_ROWS else dataset
 
 
 def _large_classes(dataset: Dataset, least: int) -> Dataset:

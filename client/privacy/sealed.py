@@ -4,6 +4,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.profile import Profile
+from camdot.client.features.ranges import Ranges
 from camdot.common.protocol.records import Record
 
 
@@ -36,3 +37,12 @@ class Notes(Record):
     # Site: why the target could not use it.
     refused: dict[str, str]
     forms: dict[str, Form]
+    # Site: how many column names, category values and class names it gave.
+    named: dict[str, tuple[int, int, int]]
+    # For a table.
+    ranges: Ranges | None
+    # The share of its columns that a source's row fills.
+    filled: float
+    # Columns that most sources have and the target lacks, and those that it records otherwise.
+    lost: tuple[str, ...]
+    mismatched: tuple[str, ...]

@@ -19,17 +19,25 @@ def digest(result: Mapping[str, Any], out: Path) -> str:
     ]
     if rest := sources[_SOURCES_SHOWN:]:
         lines.append(f"  and {len(rest)} more, {sum(s['selected'] for s in rest)} of them used")
-    low, high = result["estimated_accuracy_interval"]
-    lines.append(
-        f"Labelled {result['rows']:,} rows. Estimated accuracy: "
-        f"{result['estimated_accuracy']:.0%} ({low:.0%} to {high:.0%})."
-    )
     if "accuracy" in result:
         lines.append(
             f"Accuracy on the target's own labels: {result['accuracy']:.1%} "
-            f"(source only: {result['source_only_accuracy']:.1%})."
+            f"(without adapting: {result['source_only_accuracy']:.1%})."
+        )
+    low, high = result["estimated_accuracy_interval"]
+    lines.append(
+        f"Labelled {result['rows'] - result['unlabelled_rows']:,} rows. Estimated accuracy: "
+        f"{result['estimated_accuracy']:.0%} ({low:.0%} to {high:.0%})."
+    )
+    if found := result.get("find"):
+        lines.append(
+            f"Flagged {found['flagged']:,} rows for {found['name']!r}. About "
+            f"{found['expected_true']:,} of them should be true, of {found['expected_in_all']:,} "
+            f"in all."
         )
     lines += [f"Warning: {warning}" for warning in result["warnings"]]
+    lines.append(f"Verdict: {result['verdict'].replace('-', ' ')}.")
+    lines += [f"  {reason}" for reason in result["verdict_reasons"]]
     lines.append(f"Wrote predictions.csv, report.html, result.json and model.camdot to {out}")
     # Names come from users' files and other sites, and must not act on the terminal.
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)

@@ -8,10 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from camdot.client.data.names import listed
-from camdot.client.privacy.sealed import Form
+from camdot.client.privacy.sealed import Notes
 from camdot.client.results.model import Model
 from camdot.client.results.predictions import Predictions
-from camdot.client.results.scores import Truth, accuracies, number_labels
+from camdot.client.results.scores import (
+    ClassFigures,
+    Truth,
+    accuracies,
+    number_labels,
+    ranking_scores,
+    wilson_interval,
+)
+from camdot.client.results.search import Found
+from camdot.client.results.verdict import Evidence, Performance, Verdict, judge
 from camdot.client.results.wording import (
     SCALINGS,
     Source,
@@ -21,6 +30,7 @@ from camdot.client.results.wording import (
     word_sources,
     word_vote,
 )
+from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.messages import Study
 from camdot.common.protocol.outcome import Estimate, Outcome
 
@@ -40,9 +50,10 @@ class Findings:
     # The target's own labels, "" where it has none. They serve only to score the result.
     truth: np.ndarray | None
     outcome: Outcome
-    # Site: why the target could not use it.
-    refusals: dict[str, str]
-    forms: dict[str, Form]
+    notes: Notes
+    # How many values the target's rows have, beside the sources' rows.
+    filled: float
+    estimate_if_judged: Estimate
     # The sources whose experts vote.
     voters: tuple[str, ...]
     data_warnings: tuple[str, ...]
@@ -51,7 +62,7 @@ class Findings:
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}(target={self.study.target!r}, rows={len(self.labels)}, "
-            f"estimated_accuracy={self.estimated_accuracy:.3f})"
+            f"verdict={self.verdict!r}, estimated_accuracy={self.estimated_accuracy:.3f})"
         )
 
     @property
@@ -65,15 +76,71 @@ class Findings:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """The server's, moved to the model's mean confidence on the target's real rows."""
-        server = self.outcome.estimate
-        if self.model.panel is None or not self.outcome.any_source_fits:
-            return server
-        accuracy = float(self.confidence.mean())
-        reach = max(server.accuracy - server.low, server.high - server.accuracy)
-        return Estimate(
-            accuracy=accuracy, low=max(0, accuracy - reach), high=min(1, accuracy + reach)
+        """Over all rows: one with no label is not right."""
+        share = float(self.predictions.is_judged.mean())
+        return Estimate(**{name: share * value for name, value in self.estimate_if_judged})
+
+    @cached_property
+    def estimated(self) -> Performance:
+        own = self.predictions
+        figures = ClassFigures.of(own.probabilities.sum(axis=0), own.class_numbers, own.confidence)
+        return Performance(self.estimate, figures, self.model.classes)
+
+    @cached_property
+    def measured(self) -> Performance | None:
+        if self.answers is None:
+            return None
+        rows, truth, names = self.answers
+        given, accuracy = self.predictions.class_numbers[rows], self.scores["accuracy"]
+        figures = ClassFigures.of(np.bincount(truth, minlength=len(names)), given, given == truth)
+        low, high = wilson_interval(accuracy, len(rows))
+        return Performance(
+            Estimate(accuracy=accuracy, low=low, high=high), figures, names, len(rows)
         )
+
+    @cached_property
+    def found(self) -> Found | None:
+        search, flags = self.model.search, self.predictions.flagged
+        if search is None or flags is None:
+            return None
+        number, recall, precision = search.class_number, None, None
+        if self.answers and (is_member := self.answers.numbers == number).any():
+            checked = flags[self.answers.rows]
+            recall = float(checked[is_member].mean())
+            precision = float(is_member[checked].mean()) if checked.any() else None
+        risks = self.predictions.probabilities[:, number]
+        counts = int(flags.sum()), round(risks[flags].sum()), round(risks.sum())
+        return Found(self.model.classes[number], search.recall, *counts, recall, precision)
+
+    @cached_property
+    def judgement(self) -> Verdict:
+        own, plain = self.predictions.class_numbers, self.source_only.class_numbers
+        counts = np.bincount(plain + 1, minlength=len(self.model.classes) + 1)[1:]
+        kept = ClassFigures.of(counts, own, own == plain).recall
+        evidence = Evidence(
+            estimated=self.estimated,
+            measured=self.measured,
+            any_source_fits=self.outcome.any_source_fits,
+            source_shares=self.outcome.class_shares,
+            kept=np.where(counts > max(MIN_GROUP, len(own) / len(counts) / 5), kept, 1),
+            n_rows=len(own),
+            n_unlabelled=int((own < 0).sum()),
+            filled=self.filled,
+            n_columns=len(self.model.space.encoding.columns.firsts),
+            lost=self.notes.lost,
+            mismatched=self.notes.mismatched,
+            found=self.found,
+        )
+        return judge(evidence)
+
+    @property
+    def verdict(self) -> str:
+        """One of `use`, `check` and `do-not-use`."""
+        return self.judgement.level
+
+    @property
+    def verdict_reasons(self) -> list[str]:
+        return self.judgement.reasons
 
     @property
     def estimated_accuracy(self) -> float:
@@ -94,14 +161,17 @@ class Findings:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        """Accuracy and balanced accuracy over the target's labelled rows, if it has any."""
+        """Accuracies and ranking scores over the target's labelled rows, if it has any."""
         if self.answers is None:
             return {}
         rows, numbers, _ = self.answers
         return {
             prefix + name: score
             for prefix, model in (("", self.predictions), ("source_only_", self.source_only))
-            for name, score in accuracies(numbers, model.class_numbers[rows]).items()
+            for name, score in (
+                accuracies(numbers, model.class_numbers[rows])
+                | ranking_scores(numbers, model.probabilities[rows])
+            ).items()
         }
 
     @property
@@ -109,7 +179,8 @@ class Findings:
         """Best first, and last those that took no part."""
         absent = self.outcome.left_out.items()
         return word_sources(self.outcome.sources) + [
-            Source(site, f"Left out: {self.refusals.get(site, fault)}.") for site, fault in absent
+            Source(site, f"Left out: {self.notes.refused.get(site, fault)}.")
+            for site, fault in absent
         ]
 
     @property
@@ -123,9 +194,7 @@ class Findings:
 
     @property
     def warnings(self) -> list[str]:
-        warnings = [*self.data_warnings, *word_forms(self.forms, self.study.target)]
-        if not self.outcome.any_source_fits:
-            warnings.insert(0, "No source fits this target. Do not rely on these predictions.")
+        warnings = [*self.data_warnings, *word_forms(self.notes.forms, self.study.target)]
         for source in self.outcome.sources:
             if source.swapped:
                 first, second = (self.model.classes[number] for number in source.swapped)
@@ -134,13 +203,14 @@ class Findings:
                     "so its rows of those were left out. Ask it to check its codes"
                 )
         if self.truth is not None and not self.scores:
-            warnings.append("the target's labels match no class of the sources, so score nothing")
-        elif self.answers and {*self.answers.numbers.tolist()} != {*range(len(self.model.classes))}:
-            own = listed(self.answers.names[number] for number in np.unique(self.answers.numbers))
             warnings.append(
-                f"the target's labels ({own}) are another set of classes than the sources' "
-                f"({listed(self.model.classes)}). If they code the same things differently, map "
-                "them onto one set with --classes"
+                "the target's labels match no class of the sources, so nothing was measured. Map "
+                "them onto the sources' classes with --classes"
+            )
+        elif self.answers and (strange := self.answers.names[len(self.model.classes) :]):
+            warnings.append(
+                f"the target's labels have classes that no source has: {listed(strange)}. Those "
+                "rows count as wrong. If the sources call them otherwise, use --classes"
             )
         return warnings
 
@@ -158,14 +228,20 @@ class Findings:
             "target": self.study.target,
             "rows": len(self.predictions.ids),
             "classes": list(self.model.classes),
+            "verdict": self.verdict,
+            "verdict_reasons": self.verdict_reasons,
+            "unlabelled_rows": int((~self.predictions.is_judged).sum()),
             "estimated_accuracy": estimate.accuracy,
             "estimated_accuracy_interval": [estimate.low, estimate.high],
             **self.scores,
+            "commonest_class_share": (self.measured or self.estimated).classes.commonest_share,
+            "by_class": self._by_class(),
+            **({"find": self.found._asdict()} if self.found else {}),
             "any_source_fits": outcome.any_source_fits,
             "sources": [self._source_entry(source) for source in self.sources],
             "choices": [choice._asdict() for choice in self.choices],
             "warnings": self.warnings,
-            "uploads": {site: form.model_dump() for site, form in self.forms.items()},
+            "uploads": {site: form.model_dump() for site, form in self.notes.forms.items()},
             "experts": list(self.voters),
             "uploaded_components": self.model.space.basis.shape[1],
             "settings": self.study.settings.model_dump(mode="json"),
@@ -179,6 +255,16 @@ class Findings:
     def to_frame(self) -> "pd.DataFrame":
         """The columns of `predictions.csv`."""
         return self.predictions.to_frame()
+
+    def _by_class(self) -> dict[str, dict[str, float | None]]:
+        entries: dict[str, dict[str, float | None]] = {}
+        for performance in filter(None, (self.estimated, self.measured)):
+            prefix = "" if performance.n_measured else "estimated_"
+            for figure, values in performance.classes._asdict().items():
+                for name, value in zip(performance.names, values.tolist(), strict=True):
+                    entry = entries.setdefault(name, {})
+                    entry[prefix + figure] = None if np.isnan(value) else value
+        return entries
 
     def _source_entry(self, source: Source) -> dict[str, Any]:
         entry = source._asdict()

@@ -12,15 +12,19 @@ from camdot.client.features.encoding import Encoding
 from camdot.client.features.space import Space
 from camdot.client.privacy.sealed import Notes
 from camdot.client.results.anomaly_head import fit_anomaly_head
+from camdot.client.results.estimating import estimate_network, estimate_with_experts
+from camdot.client.results.ground import Ground, filled_shares, has_enough_values
 from camdot.client.results.model import Model
+from camdot.client.results.search import Search
 from camdot.client.results.study_result import StudyResult
 from camdot.common.devices import resolve_device
 from camdot.common.errors import DataError
 from camdot.common.heads.stored import AnomalyHead
+from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.messages import Study
 from camdot.common.protocol.outcome import Outcome
 from camdot.common.seeds import random_stream
-from camdot.common.settings import StudySettings
+from camdot.common.settings import StudySettings, Wanted
 
 _MOST_CALIBRATION_ROWS = 20_000
 _MOST_ANOMALY_ROWS = 50_000
@@ -28,32 +32,47 @@ _MOST_ANOMALY_ROWS = 50_000
 
 def finish(
     study: Study,
-    dataset: Dataset,
     normal: Dataset | None,
+    wanted: Wanted | None,
+    dataset: Dataset,
     space: Space,
     notes: Notes,
     outcome: Outcome,
     experts: Mapping[str, Experts],
 ) -> StudyResult:
-    started = time.perf_counter()
+    started, settings, encoding = time.perf_counter(), study.settings, space.encoding
     anomaly = None
-    if "anomaly" in study.settings.head:
-        anomaly = _fit_anomaly_head(dataset, normal, space.encoding, study.settings)
-    encoding, rows = space.encoding, _sample(dataset, study.settings.seed, _MOST_CALIBRATION_ROWS)
-    encoded = encoding.scaling.apply(arranged := encoding.columns.arrange(dataset, rows))
-    reduced, rate = space.project(encoded).astype(np.float32), study.settings.false_alarm_rate
-    open_set = outcome.open_set and outcome.open_set.for_target(reduced, rate)
-    panel = (
-        form_panel(experts, expert_inputs(encoding, arranged, encoded), outcome)
-        if experts
-        else None
+    if "anomaly" in settings.head:
+        anomaly = _fit_anomaly_head(dataset, normal, encoding, settings)
+    arranged = encoding.columns.arrange(
+        dataset, _sample(dataset, settings.seed, _MOST_CALIBRATION_ROWS)
     )
-    classifier = outcome.classifier.calibrated(
-        reduced, outcome.estimate.accuracy, outcome.class_shares
-    )
+    filled = float(filled_shares(space, arranged).mean()) / max(notes.filled, 1e-9)
+    if (is_filled := has_enough_values(space, arranged, notes.filled)).sum() >= MIN_GROUP:
+        arranged = arranged[is_filled]
+    encoded = encoding.scaling.apply(arranged)
+    reduced = space.project(encoded).astype(np.float32)
+    panel, estimate = None, estimate_network(outcome, reduced)
+    if experts:
+        panel = form_panel(experts, expert_inputs(encoding, arranged, encoded), outcome)
     model = Model(
-        space=space, classifier=classifier, panel=panel, anomaly=anomaly, open_set=open_set
+        space=space,
+        classifier=outcome.classifier.calibrated(reduced, estimate.accuracy, outcome.class_shares),
+        panel=panel,
+        anomaly=anomaly,
+        open_set=outcome.open_set
+        and outcome.open_set.for_target(reduced, settings.false_alarm_rate),
     )
+    probabilities = model.probabilities(arranged, encoded, reduced)
+    if panel and outcome.any_source_fits:
+        estimate = estimate_with_experts(
+            estimate, panel.vote, list(experts.values()), probabilities
+        )
+    ground = Ground.of(
+        space, arranged, encoded, notes.ranges, notes.filled, probabilities.mean(axis=0)
+    )
+    search = wanted and Search.of(wanted, encoding.columns, probabilities)
+    model = model.model_copy(update={"ground": ground, "search": search})
     predictions, source_only = model.predict_with([outcome.source_only], dataset)
     return StudyResult(
         study=study,
@@ -62,8 +81,9 @@ def finish(
         source_only=source_only,
         truth=dataset.labels,
         outcome=outcome,
-        refusals=notes.refused,
-        forms=notes.forms,
+        notes=notes,
+        filled=filled,
+        estimate_if_judged=estimate,
         voters=tuple(experts) if panel else (),
         data_warnings=(*(f"site {study.target!r}: {w}" for w in dataset.warnings), *notes.warnings),
         predict_seconds=time.perf_counter() - started,

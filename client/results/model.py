@@ -1,8 +1,11 @@
 """A study's model: everything that turns the target's raw rows into predictions."""
 
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +17,11 @@ from camdot.client.data.reading import read, read_chunks
 from camdot.client.experts.fitting import expert_inputs
 from camdot.client.experts.voting import Panel
 from camdot.client.features.space import Space
+from camdot.client.results.drift import Drift, find_drift
+from camdot.client.results.ground import Ground
 from camdot.client.results.model_file import pack, unpack
 from camdot.client.results.predictions import Predictions
+from camdot.client.results.search import Search
 from camdot.common.errors import DataError, FormatError, naming_keywords
 from camdot.common.files import atomic_writer, write_atomically
 from camdot.common.heads.stored import AnomalyHead, OpenSetHead
@@ -24,6 +30,7 @@ from camdot.common.protocol.records import Record
 from camdot.common.threads import one_blas_thread
 
 _BLOCK_ROWS = 4096
+_DRIFTS_SHOWN = 5
 
 
 class Model(Record):
@@ -34,6 +41,9 @@ class Model(Record):
     panel: Panel | None = None
     anomaly: AnomalyHead | None
     open_set: OpenSetHead | None
+    # A model of format 1 has none, and judges every row.
+    ground: Ground | None = None
+    search: Search | None = None
 
     @classmethod
     def from_file(cls, file: BinaryIO) -> Self:
@@ -64,42 +74,47 @@ class Model(Record):
         """The labels, of the type that the sources gave them."""
         return typed(self.classes, self.space.encoding.columns.label_type)
 
-    def predict(self, data: Any) -> np.ndarray:
-        """The label of each row of a file, a folder of pictures, an array or a data frame."""
-        return self.apply(data).labels
+    def predict(self, data: Any, *, accept_drift: bool = False) -> np.ndarray:
+        """The label of each row of a file, a folder of pictures, an array or a data frame.
 
-    def predict_proba(self, data: Any) -> np.ndarray:
+        A row with too little to go on gets None. Data that plainly has another unit, coding or
+        kind than the model knows raises a CamdotError, unless `accept_drift` is set.
+        """
+        return self.apply(data, accept_drift=accept_drift).labels
+
+    def predict_proba(self, data: Any, *, accept_drift: bool = False) -> np.ndarray:
         """Probabilities shaped (rows, classes), in the order of `classes_`."""
-        return self.apply(data).probabilities
+        return self.apply(data, accept_drift=accept_drift).probabilities
 
     @naming_keywords()
-    def apply(
-        self, data: Any, *, label: str | int | None = None, embedder: str | None = None
-    ) -> Predictions:
-        """Ids, labels, confidences and the heads' scores. `label` names a column to ignore."""
-        return self._predict(read(data, **self._reading(label, embedder)), data)
+    def apply(self, data: Any, *, accept_drift: bool = False, **reading: Any) -> Predictions:
+        """Ids, labels, notes, drift and the heads' scores. It takes `simulate`'s data options."""
+        predictions = self._predict(read(data, **self.reading(**reading)), data, accept_drift)
+        _log_drift(predictions.drift)
+        return predictions
 
     @naming_keywords()
     def predict_to_csv(
-        self,
-        data: Any,
-        out: Path | str,
-        *,
-        label: str | int | None = None,
-        embedder: str | None = None,
+        self, data: Any, out: Path | str, *, accept_drift: bool = False, **reading: Any
     ) -> int:
         """Write `predictions.csv` for data of any length, and return the number of rows."""
-        return self.write_predictions(data, Path(out), label, embedder)
+        written = self.write_predictions(data, Path(out), accept_drift, reading)
+        _log_drift(written.drift)
+        return written.rows
 
     def write_predictions(
-        self, data: Any, out: Path, label: str | int | None, embedder: str | None
-    ) -> int:
-        done = 0
+        self, data: Any, out: Path, accept_drift: bool, reading: Mapping[str, Any]
+    ) -> "Written":
+        rows, unlabelled, flagged, drift = 0, 0, 0, dict[str, str]()
         with atomic_writer(out) as file:
-            for chunk in read_chunks(data, **self._reading(label, embedder)):
-                self._predict(chunk, data, first_id=done + 1).write_csv(file, header=done == 0)
-                done += chunk.n_rows
-        return done
+            for chunk in read_chunks(data, **self.reading(**reading)):
+                part = self._predict(chunk, data, accept_drift, first_id=rows + 1)
+                part.write_csv(file, header=rows == 0)
+                rows, unlabelled = rows + chunk.n_rows, unlabelled + int((~part.is_judged).sum())
+                flagged += 0 if part.flagged is None else int(part.flagged.sum())
+                # Each part of a long file would say much the same again.
+                drift = {re.sub(r"[\d.]+%|: .*", "", text): text for text in part.drift} | drift
+        return Written(rows, unlabelled, flagged, tuple(drift.values()))
 
     @one_blas_thread()
     def predict_with(
@@ -112,14 +127,26 @@ class Model(Record):
             self._score(others, schema.arrange(dataset, slice(start, start + _BLOCK_ROWS)))
             for start in range(0, dataset.n_rows, _BLOCK_ROWS)
         ]
-        heads = {
+        extra = {
             name: np.concatenate([block[1][name] for block in blocks]) for name in blocks[0][1]
         }
+        is_judged, notes = extra.pop("is_judged"), extra.pop("notes")
         ids = np.arange(dataset.n_rows) + first_id if dataset.ids is None else dataset.ids
-        return [
-            Predictions(ids, self.classes, np.concatenate(parts), heads, schema.label_type)
+        own, *rest = (
+            Predictions(
+                ids, self.classes, schema.label_type, np.concatenate(parts), is_judged, notes, extra
+            )
             for parts in zip(*(block[0] for block in blocks), strict=True)
-        ]
+        )
+        flagged = self.search.flags(own.probabilities, is_judged) if self.search else None
+        return [replace(own, flagged=flagged), *rest]
+
+    def probabilities(self, arranged: Matrix, encoded: Matrix, reduced: np.ndarray) -> np.ndarray:
+        own = self.classifier.probabilities(reduced)
+        if self.panel is not None:
+            inputs = expert_inputs(self.space.encoding, arranged, encoded)
+            own += self.panel.vote * (softmax(self.panel.experts.logits(inputs), axis=1) - own)
+        return own
 
     def file_content(self) -> bytes:
         return pack(self.to_bytes())
@@ -127,12 +154,44 @@ class Model(Record):
     def save(self, path: Path | str) -> None:
         write_atomically(Path(path), self.file_content())
 
-    def _predict(self, dataset: Dataset, origin: Any, first_id: int = 1) -> Predictions:
+    def reading(self, **given: Any) -> dict[str, Any]:
+        """The options with which to read rows for this model."""
+        columns = self.space.encoding.columns
+        return {
+            **given,
+            "embedder": given.get("embedder") or columns.embedder,
+            "features": (*(columns.names or ()), *columns.categories),
+            "categories": tuple(columns.categories),
+        }
+
+    def admit(self, dataset: Dataset, origin: Any, accept_drift: bool) -> tuple[Dataset, list[str]]:
+        """Refuse rows that the model is not for. Return them, and how they have drifted."""
+        schema, name = (
+            self.space.encoding.columns,
+            origin if isinstance(origin, str | Path) else "the data",
+        )
         try:
-            return self.predict_with([], dataset, first_id)[0]
+            schema.check(dataset)
+            dataset, worded = schema.without_words(dataset)
+            drifts = [
+                Drift(f"column {c!r} should hold numbers, but has text", True) for c in worded
+            ]
+            drifts += find_drift(self.ground, self.space, dataset) if self.ground else []
         except DataError as error:
-            name = origin if isinstance(origin, str | Path) else "the data"
             raise DataError(f"{name} does not fit the model: {error}") from None
+        if (plain := [drift.text for drift in drifts if drift.is_plain]) and not accept_drift:
+            more = f"; and {len(plain) - _DRIFTS_SHOWN} more" if len(plain) > _DRIFTS_SHOWN else ""
+            raise DataError(
+                f"{name} does not fit the model: {'; '.join(plain[:_DRIFTS_SHOWN])}{more}. "
+                "Correct the data or run a new study. To go on regardless, give --accept-drift"
+            )
+        return dataset, [drift.text for drift in sorted(drifts, key=lambda d: not d.is_plain)]
+
+    def _predict(
+        self, dataset: Dataset, origin: Any, accept_drift: bool, first_id: int = 1
+    ) -> Predictions:
+        dataset, drift = self.admit(dataset, origin, accept_drift)
+        return replace(self.predict_with([], dataset, first_id)[0], drift=tuple(drift))
 
     def _score(
         self, others: Sequence[Classifier], arranged: Matrix
@@ -140,29 +199,31 @@ class Model(Record):
         encoded = self.space.encoding.scaling.apply(arranged)
         # In double precision, so that rounding does not depend on the size of the block.
         reduced = self.space.project(encoded, np.float64).astype(np.float32)
-        heads = {}
+        own = self.probabilities(arranged, encoded, reduced)
+        is_judged, notes = np.ones(len(own), bool), np.full(len(own), "", object)
+        if self.ground is not None:
+            is_judged, notes = self.ground.judge(self.space, arranged, encoded)
+            own[~is_judged] = self.ground.class_shares
+        extra = {"is_judged": is_judged, "notes": notes}
         if self.anomaly is not None:
-            heads["anomaly_score"] = scores = self.anomaly.score(encoded)
-            heads["is_anomaly"] = scores > self.anomaly.threshold
+            extra["anomaly_score"] = scores = self.anomaly.score(encoded)
+            extra["is_anomaly"] = scores > self.anomaly.threshold
         if self.open_set is not None:
-            heads["unknown_score"] = scores = self.open_set.score(reduced)
-            heads["is_unknown"] = scores > self.open_set.threshold
-        own = self.classifier.probabilities(reduced)
-        if self.panel is not None:
-            logits = self.panel.experts.logits(
-                expert_inputs(self.space.encoding, arranged, encoded)
-            )
-            own += self.panel.vote * (softmax(logits, axis=1) - own)
-        return [own, *(classifier.probabilities(reduced) for classifier in others)], heads
+            extra["unknown_score"] = scores = self.open_set.score(reduced)
+            extra["is_unknown"] = scores > self.open_set.threshold
+        return [own, *(classifier.probabilities(reduced) for classifier in others)], extra
 
-    def _reading(self, label: str | int | None, embedder: str | None) -> dict[str, Any]:
-        columns = self.space.encoding.columns
-        return {
-            "label": label,
-            "embedder": embedder or columns.embedder,
-            "features": (*(columns.names or ()), *columns.categories),
-            "categories": tuple(columns.categories),
-        }
+
+class Written(NamedTuple):
+    rows: int
+    unlabelled: int
+    flagged: int
+    drift: tuple[str, ...]
+
+
+def _log_drift(drift: Sequence[str]) -> None:
+    for text in drift[:_DRIFTS_SHOWN]:
+        logging.getLogger("camdot").warning("Drift: %s", text)
 
 
 def load(path: Path | str) -> Model:

@@ -6,6 +6,8 @@ import numpy as np
 
 from camdot.client.features.schema import Schema
 
+_RANKED_VALUES = 500_000
+
 
 class Truth(NamedTuple):
     """The labelled rows, and their classes as places in `names`, which starts with the model's."""
@@ -36,3 +38,54 @@ def recalls(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 def accuracies(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     balanced = float(recalls(truth, predicted).mean())
     return {"accuracy": float(np.mean(predicted == truth)), "balanced_accuracy": balanced}
+
+
+class ClassFigures(NamedTuple):
+    """Each array has an entry for each class. A share of nothing is NaN."""
+
+    rows: np.ndarray
+    recall: np.ndarray
+    precision: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, predicted: np.ndarray, right: np.ndarray) -> "ClassFigures":
+        """`right` says, for each row, whether its label is, or how likely it is to be."""
+        given, hits = (np.bincount(predicted + 1, w, len(rows) + 1)[1:] for w in (None, right))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return cls(rows, hits / rows, hits / given)
+
+    @property
+    def commonest_share(self) -> float:
+        return float(self.rows.max() / self.rows.sum())
+
+
+def wilson_interval(share: float, count: float) -> tuple[float, float]:
+    """At 90%, for a share of `count` independent rows."""
+    weight = 1.645**2 / count
+    middle, reach = share + weight / 2, np.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    return max(0.0, float((middle - reach) / (1 + weight))), min(
+        1.0, float((middle + reach) / (1 + weight))
+    )
+
+
+def ranking_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """Means over classes, each against the rest. Of two classes, the rarer one's."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    sample = np.random.default_rng(0).permutation(len(truth))[
+        : _RANKED_VALUES // probabilities.shape[1]
+    ]
+    pairs = [
+        (truth[sample] == c, probabilities[sample, c])
+        for c in rankable(truth[sample], probabilities.shape[1])
+    ]
+    metrics = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
+    return {name: float(np.mean([f(*p) for p in pairs])) for name, f in metrics.items() if pairs}
+
+
+def rankable(truth: np.ndarray, n_classes: int) -> list[int]:
+    """The classes that have both members and others, largest first."""
+    counts = np.bincount(truth, minlength=n_classes)[:n_classes]
+    found = [int(c) for c in np.argsort(-counts, kind="stable") if 0 < counts[c] < len(truth)]
+    # With two classes, one ranking mirrors the other.
+    return found[-1:] if n_classes == 2 else found

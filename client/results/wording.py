@@ -27,10 +27,7 @@ _OBJECTIONS = {
 }
 # Any other code reads well enough with spaces for its underscores.
 _PHRASES = {
-    "self_training": "self-training",
     "share_aware": "each site centred, allowing for its class shares",
-    "full": "each site centred",
-    "equal": "no class favoured",
     "like_sources": "pulled towards the sources'",
     "estimated": "estimated from the target's rows",
 }
@@ -41,7 +38,6 @@ _DISTANCE = (
 _REASONS = {
     "held_out_sources": "Scored on held-out sources ({scores}).",
     "held_out_rows": "Scored on held-out rows ({scores}).",
-    "no_alternative": "All are used: a cut would remove next to nothing.",
     "worse_clusters": "The labels that it gives describe the target's rows less well.",
     "untested": "The usual choice, since no source can be spared to test another.",
     "remote_target": _DISTANCE + "cannot be trusted.",
@@ -91,12 +87,18 @@ def word_vote(vote: float, voters: Sequence[str]) -> WordedChoice:
 def word_forms(forms: Mapping[str, Form], target: str) -> Iterator[str]:
     for site, form in forms.items():
         if form.unlabelled:
-            yield f"site {site!r}: up to {form.unlabelled:,} rows have no label, and are not used"
+            yield (
+                f"site {site!r}: up to {form.unlabelled:,} rows have no label, and were left out. "
+                "If they should have one, ask it to check its file"
+            )
         # The target's rows are all labelled in any case.
         if form.held_back and site != target:
             yield (
-                f"site {site!r} held back up to {form.held_back:,} rows, which stand out or are of "
-                "classes too small to leave it. They were not trained on"
+                f"site {site!r} held back up to {form.held_back:,} rows, which stand out, are all "
+                f"but "
+                "empty, or are of classes too small for a group. They were not trained on. If "
+                "single "
+                "rows may leave it, it can put means_of = 1 in its policy"
             )
 
 

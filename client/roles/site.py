@@ -17,7 +17,7 @@ from camdot.common.protocol.faults import Fault, Refusal, fault_of
 from camdot.common.protocol.limits import MAX_PENDING
 from camdot.common.protocol.messages import Study
 from camdot.common.protocol.records import Record
-from camdot.common.settings import StudySettings
+from camdot.common.settings import StudySettings, Wanted
 from camdot.common.threads import one_blas_thread
 
 logger = logging.getLogger("camdot")
@@ -49,6 +49,7 @@ class Site:
         self,
         settings: StudySettings,
         normal: Dataset | None = None,
+        wanted: Wanted | None = None,
         study_id: str | None = None,
         wait_for: int = 0,
     ) -> Submission:
@@ -56,7 +57,7 @@ class Site:
         study_id = study_id or secrets.token_hex(16)
         study = Study(id=study_id, target=self.name, settings=settings, wait_for=wait_for)
         self.release.request(study)
-        self._submissions[study.id] = submission = Submission(study, normal)
+        self._submissions[study.id] = submission = Submission(study, normal, wanted)
         return submission
 
     def withdraw(self, study_id: str) -> None:

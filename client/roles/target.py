@@ -10,17 +10,21 @@ from camdot.client.features.differences import find_differences
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.matching import agree_schema, arranged_statistics, check_match
 from camdot.client.features.pca import Summary
+from camdot.client.features.profile import Profile
+from camdot.client.features.ranges import find_ranges, usual_filled
 from camdot.client.features.scaling import choose_scaling
 from camdot.client.features.space import Space, component_count, merge_summaries
 from camdot.client.privacy.release import Draft
 from camdot.client.privacy.sealed import Notes, Offer, Terms
 from camdot.client.results.finishing import finish
+from camdot.client.results.search import wanted_class
 from camdot.client.results.study_result import StudyResult
 from camdot.client.roles.role import R, Role
 from camdot.common.errors import CamdotError
 from camdot.common.protocol import messages
 from camdot.common.protocol.faults import Fault, Refusal, fault_of
 from camdot.common.protocol.limits import MAX_SHARD_BYTES
+from camdot.common.settings import Wanted
 
 _FEWEST_SUMMARY_COMPONENTS = 8
 _NO_VARIANCE = 1e-9
@@ -32,6 +36,7 @@ class Submission:
 
     study: messages.Study
     normal: Dataset | None
+    wanted: Wanted | None
     result: Future[StudyResult] = field(default_factory=Future)
 
 
@@ -62,7 +67,10 @@ class TargetRole(Role):
         )
         sources = {site: offer.profile for site, offer in offers.items()}
         schema = agree_schema(own, sources)
-        warnings = find_differences(schema, name, {name: own, **sources})
+        if self.submission.wanted:
+            wanted_class(self.submission.wanted, schema)
+        differences = find_differences(schema, name, profiles := {name: own, **sources})
+        warnings = differences.warnings
         scaling = choose_scaling(
             [arranged_statistics(schema, p) for p in (own, *sources.values())], schema.width
         )
@@ -74,7 +82,10 @@ class TargetRole(Role):
         limits[name] = self.own.most_components
         most, site = min((n, site) for site, n in limits.items())
         if most < component_count(width):
-            warnings.append(f"the policy of site {site!r} limits the study to {most} components")
+            warnings.append(
+                f"the policy of site {site!r} limits the study to {most} components. All sites "
+                "kept to that. If the result is poor, ask it to raise most_components"
+            )
         forms = {name: self.own.form} | {site: offer.form for site, offer in offers.items()}
         encoding = Encoding(columns=schema, scaling=scaling, summary_components=components)
         return Draft(
@@ -84,6 +95,13 @@ class TargetRole(Role):
                 warnings=tuple(warnings),
                 refused={s: str(e) for s, e in refused.items()},
                 forms=forms,
+                named={site: _named(profile) for site, profile in profiles.items()},
+                ranges=find_ranges(schema, profiles, differences.of_kind("unit"))
+                if self.own.is_table
+                else None,
+                filled=usual_filled(schema, list(sources.values())) if self.own.is_table else 1,
+                lost=differences.at_target(name, len(sources), "lost"),
+                mismatched=differences.at_target(name, len(sources), "unit", "coding"),
             ),
             n_classes=len(schema.classes),
             is_table=self.own.is_table,
@@ -128,9 +146,13 @@ class TargetRole(Role):
                     own.check_against(space.encoding)
                     experts[site] = own
                 except CamdotError as error:
-                    warnings.append(f"site {site!r}: its experts could not be used: {error}")
-        notes, normal = notes.model_copy(update={"warnings": warnings}), self.submission.normal
-        return finish(self.study, self.dataset, normal, space, notes, request.outcome, experts)
+                    warnings.append(
+                        f"site {site!r}: its experts were left out of the vote, as {error}. "
+                        "Ask it to check its installation"
+                    )
+        notes = notes.model_copy(update={"warnings": warnings})
+        asked = self.study, self.submission.normal, self.submission.wanted
+        return finish(*asked, self.dataset, space, notes, request.outcome, experts)
 
     def _from_sources(
         self, blobs: Mapping[str, bytes], record_type: type[R], check: Callable[[R], None]
@@ -148,3 +170,8 @@ class TargetRole(Role):
             causes = "; ".join(f"site {name!r}: {error}" for name, error in refused.items())
             raise Refusal(Fault.MISMATCH, f"no source can be used: {causes}")
         return records, refused
+
+
+def _named(profile: Profile) -> tuple[int, int, int]:
+    values = sum(map(len, (*profile.categories.values(), *profile.codes.values())))
+    return len(profile.columns), values, len(profile.classes)

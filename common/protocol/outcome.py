@@ -10,22 +10,19 @@ from camdot.common.models.classifier import Classifier
 from camdot.common.models.label_score import LabelScore
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.picture import Picture
+from camdot.common.protocol.receipts import Receipt
 from camdot.common.protocol.records import Array, Record
 
 Flaw = Literal["chance_labels", "unrelated_labels", "swapped_codes", "one_class"]
 Topic = Literal[
     "classifier",
-    "components",
     "alignment",
     "class_shares",
-    "self_training",
     "class_confusion",
-    "model",
 ]
 Reason = Literal[
     "held_out_sources",
     "held_out_rows",
-    "no_alternative",
     "untested",
     "worse_clusters",
     "remote_target",
@@ -34,13 +31,11 @@ Reason = Literal[
 
 
 class Centring(StrEnum):
-    NONE = auto()
     SHARE_AWARE = auto()
-    FULL = auto()
+    NONE = auto()
 
 
 class Shares(StrEnum):
-    EQUAL = auto()
     LIKE_SOURCES = auto()
     ESTIMATED = auto()
 
@@ -104,8 +99,10 @@ class Outcome(Record):
     left_out: dict[str, Fault]
     choices: tuple[Choice, ...]
     estimate: Estimate
+    stand_in_accuracy: float
     picture: Picture
     device: str
     stages: tuple[Stage, ...]
     # Site, then stage: the bytes that left it.
     traffic: dict[str, dict[str, int]]
+    receipts: dict[str, tuple[Receipt, ...]]

@@ -12,7 +12,7 @@ from camdot.common.models.rows import Labelled, class_means
 from camdot.common.protocol.outcome import Flaw
 
 # In standard errors, and as a share of the other sources' skill.
-_ONE_IN_TWENTY, _LIKELY, _MOST_OF = 1.645, 2.0, 0.6
+_ONE_IN_TEN, _LIKELY, _MOST_OF = 1.28, 2.0, 0.6
 _FEWEST_IN_SWAP = 5
 # Above `SIGNIFICANT`, because every pair of classes is tried.
 _SIGNIFICANT_SWAP = 4.0
@@ -67,7 +67,7 @@ def check_labels(
             continue
         elif site not in sound and _falls_short(scores[site], usual := [scores[s] for s in sound]):
             # Others that predict these labels a little speak for them, unless it is far too little.
-            hint = by_others[site].skill > _ONE_IN_TWENTY * by_others[site].error
+            hint = by_others[site].skill > _ONE_IN_TEN * by_others[site].error
             if not hint or _falls_short(by_others[site], usual, _MOST_OF / 2):
                 flaws[site] = "chance_labels"
         elif len(agreeing) >= max(2, len(sound) / 2) and _falls_short(

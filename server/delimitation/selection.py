@@ -16,6 +16,7 @@ from camdot.server.delimitation.relevance import directions, mutual_information
 _DEFAULT_MIN_RELEVANCE = 0.3
 _BLOCKS_IN_ALL = 40
 _MOST_BLOCKS = 8
+_CHECKED_IN_ALL = 30_000
 
 
 class Delimitation(NamedTuple):
@@ -35,6 +36,11 @@ class Delimitation(NamedTuple):
         return float(np.mean([score.purity for score in tested] or 0))
 
 
+def checked_rows(n_sources: int) -> int:
+    """Of each source. A rare class needs many rows to show that its labels are sound."""
+    return max(MOST_ROWS, _CHECKED_IN_ALL // n_sources)
+
+
 def delimit(
     sources: Mapping[str, Labelled],
     sent_scores: Mapping[str, LabelScore],
@@ -46,8 +52,9 @@ def delimit(
     target = directions(target[:MOST_ROWS])
     scores = {site: sent_scores.get(site) or score_labels(s) for site, s in sources.items()}
     classes = {site: set(np.unique(source.classes)) for site, source in sources.items()}
+    most = checked_rows(len(sources))
     sources = {
-        site: Labelled(directions(source.rows[:MOST_ROWS]), source.classes[:MOST_ROWS])
+        site: Labelled(directions(source.rows[:most]), source.classes[:most])
         for site, source in sources.items()
     }
     n_blocks = int(np.clip(_BLOCKS_IN_ALL // len(sources), 1, _MOST_BLOCKS))

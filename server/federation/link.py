@@ -14,7 +14,8 @@ from camdot.common.errors import FormatError
 from camdot.common.protocol.envelope import MESSAGE_TYPE, Envelope
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.limits import DEADLINE_SECONDS, MAX_SHARD_BYTES
-from camdot.common.protocol.messages import Failure
+from camdot.common.protocol.messages import Failure, Pending
+from camdot.common.protocol.receipts import Receipt, receipt_for
 from camdot.common.protocol.records import Record
 
 R = TypeVar("R", bound=Record)
@@ -43,6 +44,7 @@ class Link:
         self._nodes = {node.name: node.node_id for node in grid.get_nodes()}
         self.bytes_to: Counter[str] = Counter()
         self.bytes_from: Counter[str] = Counter()
+        self.receipts: dict[str, list[Receipt]] = {}
 
     def sites(self) -> list[str]:
         """The sites that were online when the link was made, and those on the roster."""
@@ -101,4 +103,6 @@ class Link:
             reply = envelope.open((reply_type, Failure))
         except FormatError:
             return Fault.MALFORMED
+        if not isinstance(reply, Pending):
+            self.receipts.setdefault(site, []).append(receipt_for(reply, len(envelope.payload)))
         return reply.fault if isinstance(reply, Failure) else cast(R, reply)

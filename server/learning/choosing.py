@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from camdot.common.models.rows import Labelled
 from camdot.common.protocol.outcome import Centring, Choice, Reason, Shares, Topic
 from camdot.server.learning.experts.base import Geometry
-from camdot.server.learning.margins import CLEAR_GAIN, HUGE_GAIN, LARGE_GAIN, NO_LOSS, Margin
+from camdot.server.learning.margins import CLEAR_GAIN, HUGE_GAIN, NO_LOSS, Margin
 from camdot.server.learning.recipe import Recipe
-from camdot.server.learning.sites_model import VARIED_SHARES
 from camdot.server.learning.stand_ins import KERNEL_ROWS, make_stand_ins
 from camdot.server.learning.state import Learning
 
@@ -19,7 +17,8 @@ _FEWEST_COMPONENTS = 16
 _COMPONENTS_PER_CLASS = 3
 _LEADING_VARIANCE = 0.7
 _HARMLESS_VARIANCE = 0.1
-_NEAR, _REMOTE = 0.97, 1.35
+_REMOTE = 1.35
+_VARIED_SHARES = 0.02
 _LEAST_SHIFT, _UNUSUAL_SHIFT = 0.1, 5.0
 _OVERSHOOT = 2.0
 _LINEAR_ROWS = 4_000
@@ -38,40 +37,26 @@ def hold_out_stand_ins(state: Learning) -> None:
 
 
 def locate_target(state: Learning) -> None:
-    """Measure how like the stand-ins the target is, which says how far to believe them."""
-    recipe, distances, shifts = state.recipe, np.zeros(2), []
+    """Measure how far off the sources' centre the target lies, beside the stand-ins."""
+    recipe, shifts = state.recipe, []
+    target = state.target[:, : recipe.components]
     for stand_in in state.stand_ins.members:
-        teacher = stand_in.teacher(recipe)
-        sites = teacher.label(state.target[:_TARGET_ROWS], recipe), stand_in.labelling(recipe)
-        distances += [teacher.remoteness(site) + 1e-3 for site in sites]
-        both = (rows[:, : recipe.components] for rows in (state.target, stand_in.held.rows))
-        shifts.append(list(map(teacher.sites.unexplained_shift, both)))
+        sites, held = stand_in.teacher(recipe).sites, stand_in.held.rows[:, : recipe.components]
+        shifts.append([sites.unexplained_shift(target), sites.unexplained_shift(held)])
     own, usual = np.transpose(shifts)
     state.is_shifted = bool(own.mean() > max(_LEAST_SHIFT, _UNUSUAL_SHIFT * usual.max()))
-    if state.is_shifted and not state.stand_ins.are_other_sites:
-        # Any real site is unlike held-out rows. Sicker patients also lie beyond the sources' sick.
-        state.has_offset = (
-            teacher.sites.overshoot(state.target[:, : recipe.components]) > _OVERSHOOT
-        )
-    else:
-        state.has_offset = state.is_shifted
-    state.remoteness, by_sites = distances[0] / distances[1], state.stand_ins.are_other_sites
-    state.is_remote = not by_sites and state.remoteness > _REMOTE
-    state.geometry = state.geometry._replace(target_is_near=by_sites and state.remoteness < _NEAR)
+    # Any real site is unlike held-out rows, and sicker patients lie beyond the sources' sick.
+    is_plain = state.stand_ins.are_other_sites or sites.overshoot(target) > _OVERSHOOT
+    state.has_offset = state.is_shifted and is_plain
 
 
 def choose_expert(state: Learning) -> None:
     recipes, margins = {state.recipe.expert.name: state.recipe}, {}
     for expert in state.experts:
-        if margin := expert.margin(state.geometry):
-            width = state.geometry.components if expert.is_local else state.target.shape[1]
-            recipes[expert.name], margins[expert.name] = Recipe(expert, width), margin
+        width = state.geometry.components if expert.is_local else state.target.shape[1]
+        recipes[expert.name] = Recipe(expert, width)
+        margins[expert.name] = expert.margin(state.geometry)
     _choose(state, "classifier", recipes, margins)
-
-
-def choose_components(state: Learning) -> None:
-    counts = state.geometry.components, state.target.shape[1]
-    _vary(state, "components", "components", dict.fromkeys(counts, LARGE_GAIN))
 
 
 def choose_alignment(state: Learning) -> None:
@@ -80,30 +65,26 @@ def choose_alignment(state: Learning) -> None:
         return state.choices.append(Choice(topic="alignment", value=value, reason="untested"))
     # Where class shares vary from site to site, centring is easily misled.
     variance = state.stand_ins.members[0].teacher(state.recipe).sites.share_variance
-    uncentred = NO_LOSS if variance > VARIED_SHARES else CLEAR_GAIN
-    margins = {
-        Centring.NONE: HUGE_GAIN if state.is_shifted else uncentred,
-        Centring.FULL: LARGE_GAIN,
-    }
-    _vary(state, "alignment", "centring", margins)
+    margin = NO_LOSS if variance > _VARIED_SHARES else CLEAR_GAIN
+    recipes = {str(centring): replace(state.recipe, centring=centring) for centring in Centring}
+    _choose(state, "alignment", recipes, {Centring.NONE: HUGE_GAIN if state.is_shifted else margin})
 
 
 def choose_class_shares(state: Learning) -> None:
+    """With a single source, the predicted shares of a remote target cannot be trusted."""
     if state.stand_ins.are_other_sites:
-        margins = dict.fromkeys((Shares.EQUAL, Shares.LIKE_SOURCES), LARGE_GAIN)
-        return _vary(state, "class_shares", "shares", margins)
-    # Rows held out from the same sites say nothing about how sites differ.
-    shares = Shares.LIKE_SOURCES if state.is_remote else state.recipe.shares
-    state.recipe = replace(state.recipe, shares=shares)
-    reason: Reason = "remote_target" if state.is_remote else "near_target"
-    choice = Choice(topic="class_shares", value=shares, reason=reason, figure=state.remoteness)
-    state.choices.append(choice)
-
-
-def _vary(state: Learning, topic: Topic, field: str, margins: Mapping[Any, Margin]) -> None:
-    values = (getattr(state.recipe, field), *margins)
-    recipes = {str(value): replace(state.recipe, **{field: value}) for value in values}
-    _choose(state, topic, recipes, {str(value): margin for value, margin in margins.items()})
+        return
+    recipe, (stand_in,) = state.recipe, state.stand_ins.members
+    teacher = stand_in.teacher(recipe)
+    sites = teacher.label(state.target[:_TARGET_ROWS], recipe), stand_in.labelling(recipe)
+    own, usual = (teacher.remoteness(site) + 1e-3 for site in sites)
+    reason: Reason = "near_target"
+    if own > _REMOTE * usual:
+        state.recipe, reason = replace(recipe, shares=Shares.LIKE_SOURCES), "remote_target"
+    shares = state.recipe.shares
+    state.choices.append(
+        Choice(topic="class_shares", value=shares, reason=reason, figure=own / usual)
+    )
 
 
 def _choose(

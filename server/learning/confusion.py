@@ -93,4 +93,8 @@ def clustering_likelihood(rows: np.ndarray, logits: np.ndarray) -> float:
     ridge = _SHRINKAGE * rows.var(axis=0).mean() + 1e-12
     covariance = residuals.T @ residuals / len(rows) + ridge * np.eye(rows.shape[1])
     shares = class_shares(labelled.classes, logits.shape[1])
-    return float(np.log(shares[labelled.classes]).mean() - np.linalg.slogdet(covariance)[1] / 2)
+    # Akaike's penalty, or among few rows any further class would seem to help.
+    penalty = np.count_nonzero(shares) * rows.shape[1] / len(rows)
+    return float(
+        np.log(shares[labelled.classes]).mean() - np.linalg.slogdet(covariance)[1] / 2 - penalty
+    )

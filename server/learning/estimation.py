@@ -11,11 +11,13 @@ from camdot.server.learning.self_training import nearest_others
 
 # What stand-ins cannot show, in standard deviations of one row's being right: the target may
 # differ from the sources more than they do from each other.
-_UNSEEN_SHIFT = 0.15
+_UNSEEN_SHIFT = 0.125
 _UNSEEN_SHIFT_WITH_ONE_SITE = 0.3
 _NEIGHBOURS = 3
 _BY_AGREEMENT = 0.5
 _NINETY_PERCENT = 1.645
+# A stand-in has fewer sources than the target and less of their rows, so its misses are larger.
+_BY_MISSES = 0.5
 
 
 def fitting_temperature(logits: Sequence[np.ndarray], classes: Sequence[np.ndarray]) -> float:
@@ -63,7 +65,9 @@ def estimate_accuracy(
     misses = estimates[1:] - [_accuracy(part) for part in right]
     unseen = _UNSEEN_SHIFT if are_other_sites else _UNSEEN_SHIFT_WITH_ONE_SITE
     chance = 1 / len(target.rows) + 1 / sum(map(len, right))
-    variance = np.mean(misses**2) + max(accuracy * (1 - accuracy), 0.01) * (chance + unseen**2)
+    variance = np.mean((_BY_MISSES * misses) ** 2) + max(accuracy * (1 - accuracy), 0.01) * (
+        chance + unseen**2
+    )
     reach = _NINETY_PERCENT * float(np.sqrt(variance))
     return Estimate(accuracy=accuracy, low=max(0, accuracy - reach), high=min(1, accuracy + reach))
 

@@ -12,11 +12,11 @@ from camdot.server.learning import choosing
 from camdot.server.learning.confusion import clustering_likelihood, least_confused
 from camdot.server.learning.estimation import Classified, estimate_accuracy
 from camdot.server.learning.experts.kernel import HIGH_PURITY
-from camdot.server.learning.margins import ANY_GAIN, HUGE_GAIN, LARGE_GAIN, Margin
+from camdot.server.learning.margins import NO_LOSS
 from camdot.server.learning.scnn import train_scnn
-from camdot.server.learning.self_training import neighbour_trust, self_train
+from camdot.server.learning.self_training import self_train
 from camdot.server.learning.sites_model import SitesModel
-from camdot.server.learning.softmax import fit_softmax, fit_source_only
+from camdot.server.learning.softmax import fit_source_only
 from camdot.server.learning.state import Learning
 from camdot.server.learning.teacher import Teacher
 
@@ -61,16 +61,13 @@ def pseudo_label(state: Learning) -> None:
 
 
 def revise_pseudo_labels(state: Learning) -> None:
-    trust = neighbour_trust(state.geometry.purity, _estimate(state).accuracy)
-
-    def revised(site: Classified) -> Classified:
-        narrowing = state.recipe.expert.narrowing
-        return site._replace(final=self_train(site.rows, site.first, trust, narrowing))
-
-    held = list(map(revised, state.held))
-    options = {"with_neighbours": _finals(held), "none": _finals(state.held)}
-    if state.choose("self_training", options, {"none": _margin_to_give_up(state)}) != "none":
-        state.held, state.own = held, revised(state.own)
+    # Among rows that were drawn from groups, neighbours say nothing new.
+    trust = 0 if state.sources[0].groups is not None else state.purity**2
+    narrowing = state.recipe.expert.narrowing
+    state.own, *state.held = (
+        site._replace(final=self_train(site.rows, site.first, trust, narrowing))
+        for site in (state.own, *state.held)
+    )
 
 
 def reduce_confusion(state: Learning) -> None:
@@ -91,22 +88,11 @@ def reduce_confusion(state: Learning) -> None:
             Choice(topic="class_confusion", value="none", reason="worse_clusters")
         )
     options = {"none": _finals(state.held), "minimised": _finals(held)}
-    if state.choose("class_confusion", options, {"minimised": ANY_GAIN}) != "none":
+    if state.choose("class_confusion", options, {"minimised": NO_LOSS}) != "none":
         state.held, state.own = held, own
 
 
 def fit_classifier(state: Learning) -> None:
-    """The S-CNN, unless the stand-ins do clearly better with no adaptation at all."""
-    plain = [
-        fit_softmax(pool(m.known), state.n_classes, state.source_only.penalty).logits(m.held.rows)
-        for m in state.stand_ins.members
-    ]
-    options = {"adapted": _finals(state.held), "source_only": plain}
-    if state.choose("model", options, {"source_only": _margin_to_give_up(state)}) != "adapted":
-        state.classifier, state.aligned_sources = state.source_only.classifier, state.sources
-        state.own = state.own._replace(final=state.classifier.logits(state.target))
-        state.held = [s._replace(final=part) for s, part in zip(state.held, plain, strict=True)]
-        return
     training = pool(state.aligned_sources)
     weights = train_scnn(
         training,
@@ -122,7 +108,9 @@ def fit_classifier(state: Learning) -> None:
 
 def estimate(state: Learning) -> None:
     sites = SitesModel(sample(state.sources[:_FIT_SITES], _KERNEL_ROWS), state.n_classes)
-    state.estimate, state.target_fits = _estimate(state), sites.has_class_structure(state.target)
+    by_sites, classes = state.stand_ins.are_other_sites, state.stand_ins.classes
+    state.estimate = estimate_accuracy(state.held, classes, state.own, are_other_sites=by_sites)
+    state.target_fits = sites.has_class_structure(state.target)
     if not state.target_fits:
         chance = 1 / state.n_classes
         state.estimate = Estimate(accuracy=chance, low=0, high=max(state.estimate.high, chance))
@@ -132,8 +120,7 @@ def assemble(state: Learning) -> None:
     """Make both classifiers take rows of the shared space."""
     update = {"whitening": state.whitening}
     state.classifier = state.classifier.model_copy(update=update)
-    baseline = state.source_only.classifier.model_copy(update=update)
-    state.source_only = state.source_only._replace(classifier=baseline)
+    state.source_only = state.source_only.model_copy(update=update)
 
 
 STEPS = (
@@ -143,7 +130,6 @@ STEPS = (
     choosing.hold_out_stand_ins,
     choosing.locate_target,
     choosing.choose_expert,
-    choosing.choose_components,
     choosing.choose_alignment,
     choosing.choose_class_shares,
     pseudo_label,
@@ -159,18 +145,6 @@ def learn(state: Learning, steps: Sequence[Callable[[Learning], None]] = STEPS) 
     for step in steps:
         step(state)
     return state
-
-
-def _margin_to_give_up(state: Learning) -> Margin:
-    is_unlike_stand_ins = state.geometry.target_is_near or state.is_remote or state.is_shifted
-    return HUGE_GAIN if is_unlike_stand_ins else LARGE_GAIN
-
-
-def _estimate(state: Learning) -> Estimate:
-    by_sites = state.stand_ins.are_other_sites
-    return estimate_accuracy(
-        state.held, state.stand_ins.classes, state.own, are_other_sites=by_sites
-    )
 
 
 def _finals(sites: Sequence[Classified]) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ class Margin(NamedTuple):
     accuracy: float
 
 
-NO_LOSS = Margin(0, -0.003)
+NO_LOSS = Margin(0, -0.01)
 ANY_GAIN = Margin(0, 0)
 CLEAR_GAIN = Margin(1, 0.003)
 # For a change that can lose far more at a target unlike the stand-ins than it gains otherwise.

@@ -20,11 +20,6 @@ _KERNEL_RIDGE = 0.5
 _HOLD_SHARES = 0.7
 
 
-def neighbour_trust(purity: float, accuracy: float) -> float:
-    """From 0 to 1. Less where the classifier, at its estimated `accuracy`, beats neighbours."""
-    return purity**2 * min(1, ((1 - accuracy) / (1 - purity)) ** 0.5)
-
-
 def self_train(
     aligned: np.ndarray, logits: np.ndarray, trust: float, narrowing: float
 ) -> np.ndarray:
@@ -66,11 +61,11 @@ def nearest_others(similarity: np.ndarray, most: int = _NEIGHBOURS) -> np.ndarra
 
 
 def _neighbour_graph(neighbours: np.ndarray) -> sparse.csr_array:
-    """Averages over a row's neighbours. Two rows that choose each other count most."""
+    """Averages over a row's neighbours."""
     starts = np.arange(len(neighbours) + 1) * neighbours.shape[1]
     ones = np.ones(neighbours.size, np.float32)
     chosen = sparse.csr_array(
         (ones, neighbours.ravel(), starts), (len(neighbours), len(neighbours))
     )
-    links = chosen + chosen.T + 2 * chosen.multiply(chosen.T)
+    links = chosen + chosen.T
     return sparse.csr_array(sparse.diags_array(1 / links.sum(axis=1)) @ links)

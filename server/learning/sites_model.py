@@ -7,8 +7,6 @@ from scipy.optimize import nnls
 
 from camdot.common.models.rows import Labelled, class_means, one_hot, pool
 
-# A `share_variance` from which sites count as differing in their class shares.
-VARIED_SHARES = 0.02
 _OFFSET_STEPS = 8
 _SPREAD_ROWS = 1_000
 # Class shares alone do not change a site's spread by this factor; another unit does.

@@ -1,7 +1,6 @@
 """Softmax regression, tuned on held-out source rows: the source-only model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -17,15 +16,10 @@ _TUNING_ROWS = 5_000
 _MOST_STEPS = 30
 
 
-class SourceOnly(NamedTuple):
-    classifier: Classifier
-    penalty: float
-
-
-def fit_source_only(sources: Sequence[Labelled], n_classes: int) -> SourceOnly:
+def fit_source_only(sources: Sequence[Labelled], n_classes: int) -> Classifier:
     everyone = pool(sample(sources, _MOST_ROWS))
     penalty = _tune_penalty(everyone, n_classes)
-    return SourceOnly(fit_softmax(everyone, n_classes, penalty), penalty)
+    return fit_softmax(everyone, n_classes, penalty)
 
 
 def _tune_penalty(source: Labelled, n_classes: int) -> float:

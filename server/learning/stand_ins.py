@@ -38,7 +38,7 @@ class StandIn:
         return self._teachers[key]
 
     def labelling(self, recipe: Recipe) -> Labelling:
-        key = replace(recipe, shares=Shares.EQUAL)
+        key = replace(recipe, shares=Shares.ESTIMATED)
         if key not in self._labellings:
             self._labellings[key] = self.teacher(recipe).label(self.held.rows, recipe)
         return self._labellings[key]
@@ -79,13 +79,9 @@ class StandIns:
         return max(credits, key=lambda option: gains.get(option, 0)), scores
 
     def _credits(self, logits: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Each held row's part in its stand-in's score. Rare classes weigh more than in plain
-        accuracy, so that favouring the majority pays less."""
-        credits = []
-        for classes, part in zip(self.classes, logits, strict=True):
-            weights = np.bincount(classes)[classes] ** -0.25
-            credits.append(weights / weights.sum() * (part.argmax(axis=1) == classes))
-        return credits
+        """Each held row's part in its stand-in's accuracy."""
+        pairs = zip(self.classes, logits, strict=True)
+        return [(part.argmax(axis=1) == classes) / len(classes) for classes, part in pairs]
 
 
 def make_stand_ins(sources: Sequence[Labelled], n_classes: int, known_rows: int) -> StandIns:

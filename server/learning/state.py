@@ -15,7 +15,6 @@ from camdot.server.learning.experts import EXPERTS
 from camdot.server.learning.experts.base import Expert, Geometry
 from camdot.server.learning.margins import Margin
 from camdot.server.learning.recipe import Recipe
-from camdot.server.learning.softmax import SourceOnly
 from camdot.server.learning.stand_ins import StandIns
 
 
@@ -35,15 +34,11 @@ class Learning:
 
     # The steps set the rest, in this order.
     whitening: np.ndarray | None = field(init=False, default=None)
-    source_only: SourceOnly = field(init=False)
+    source_only: Classifier = field(init=False)
     choices: list[Choice] = field(init=False, default_factory=list)
     geometry: Geometry = field(init=False)
     recipe: Recipe = field(init=False)
     stand_ins: StandIns = field(init=False)
-    # The target's distance from the sources, over that of the stand-ins.
-    remoteness: float = field(init=False)
-    # Whether the only stand-ins are held-out rows, far easier than the target's.
-    is_remote: bool = field(init=False)
     # Whether the target lies much further off the sources' centre than any stand-in.
     is_shifted: bool = field(init=False)
     # Whether that shift is plainly in its measurements, and not in its cases.
@@ -64,6 +59,13 @@ class Learning:
             np.concatenate([source.classes for source in self.sources]), self.n_classes
         )
 
+    @property
+    def stand_in_accuracy(self) -> float:
+        pairs = zip(self.held, self.stand_ins.classes, strict=True)
+        return float(
+            np.mean([(site.final.argmax(axis=1) == truth).mean() for site, truth in pairs])
+        )
+
     def choose(
         self,
         topic: Topic,
@@ -73,6 +75,5 @@ class Learning:
         """Compare options by their logits for the stand-ins, and record the choice."""
         chosen, scores = self.stand_ins.compare(logits, margins)
         reason: Reason = "held_out_sources" if self.stand_ins.are_other_sites else "held_out_rows"
-        reason = reason if len(scores) > 1 else "no_alternative"
         self.choices.append(Choice(topic=topic, value=chosen, reason=reason, scores=scores))
         return chosen

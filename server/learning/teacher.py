@@ -12,7 +12,7 @@ from camdot.server.learning.experts.base import Expert, Logits, TrainingSet
 from camdot.server.learning.experts.linear import fit_discriminant
 from camdot.server.learning.logits import predicted_shares, pull_shares
 from camdot.server.learning.recipe import Recipe
-from camdot.server.learning.sites_model import VARIED_SHARES, SitesModel
+from camdot.server.learning.sites_model import SitesModel
 
 _DAMPING = 0.125
 _PROBE_ROWS = 400
@@ -22,7 +22,7 @@ _PUSH = 0.5
 # A class's estimated share is at least this part of its share at the sources.
 _FEWEST = 0.2
 # At this `unexplained_shift`, a change in the predicted class shares is as likely to come from
-# the shift as from the site's classes. Sources whose own class shares vary raise it.
+# the shift as from the site's classes.
 _MISLEADING_SHIFT = 0.5
 # The standard error of the part of that change which survives centring, and the size of a change
 # that even a slight shift may cause.
@@ -79,7 +79,7 @@ class Teacher:
         centre = rows.mean(axis=0)
         if recipe.centring == Centring.NONE and unit == 1:
             centre = self.sites.origin
-        elif recipe.centring == Centring.SHARE_AWARE:
+        else:
             centre = centre - difference @ self.sites.means
         alignment = self._alignment(centre, unit)
         aligned = alignment.apply(rows)
@@ -92,14 +92,9 @@ class Teacher:
         """The logits, given a belief about the site's class shares and what calibrates them."""
         if shares == Shares.LIKE_SOURCES:
             return pull_shares(labelling.logits, self.sites.shares, _PULL)
-        if shares == Shares.ESTIMATED:
-            usual = self.sites.shares + np.float32(1e-6)
-            change = np.log(np.maximum(labelling.shares, _FEWEST * usual) / usual)
-            # The sources' shares count in full only where the sources agree on them.
-            variety = self.sites.share_variance / (self.sites.share_variance + VARIED_SHARES)
-            prior = (1 - (1 - _PUSH) * variety) * np.log(usual) + _PUSH * change
-            return labelling.logits + np.float32(temperature) * prior
-        return labelling.logits
+        usual = self.sites.shares + np.float32(1e-6)
+        change = np.log(np.maximum(labelling.shares, _FEWEST * usual) / usual)
+        return labelling.logits + np.float32(temperature) * (np.log(usual) + _PUSH * change)
 
     def remoteness(self, labelling: Labelling) -> float:
         """The mean distance from a site's aligned rows to the nearest source row."""
@@ -132,8 +127,7 @@ class Teacher:
 
         # Where classes overlap, little remains either way. The difference is then believed unless
         # it is small, or the site is plainly shifted.
-        misleading = _MISLEADING_SHIFT * (1 + self.sites.share_variance / VARIED_SHARES)
-        belief = 1 / (1 + (self.sites.unexplained_shift(rows) / misleading) ** 2)
+        belief = 1 / (1 + (self.sites.unexplained_shift(rows) / _MISLEADING_SHIFT) ** 2)
         belief *= 1 - np.exp(-(apparent @ apparent) / _SMALL_DIFFERENCE**2)
         real = (remains * would_remain + belief * _REMAINDER_ERROR**2) / (
             would_remain**2 + _REMAINDER_ERROR**2

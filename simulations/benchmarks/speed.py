@@ -28,7 +28,10 @@ _BENCHMARKS = {
     "read": files.reading,
     "estimators": estimators.estimators,
 }
-_INTRO = """Each piece of work runs beside its peer on this machine ({machine}). The ratio is \
+_INTRO = """This page shows where CAMDOT is faster or slower than other ways to do the same \
+work.
+
+Each piece of work runs beside its peer on this machine ({machine}). The ratio is \
 CAMDOT's figure over the peer's, so lower is better. Times are wall-clock seconds, and megabytes \
 are the peak resident memory of a fresh process, except where they count bytes sent.
 

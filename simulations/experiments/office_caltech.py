@@ -28,7 +28,10 @@ _CPU_ITERATIONS, _QUICK_ITERATIONS = 600, 10
 _COMPARED = tuple(dict.fromkeys(PAPER_TASKS + LEAVE_ONE_OUT))
 _MEASURES = {"accuracy": "Accuracy", "auc": "ROC AUC"}
 _PAPER_ORDERS = {"A": "C > W > D", "C": "A > W > D"}
-_INTRO = """A is Amazon, C Caltech, D DSLR and W Webcam. CW→A labels A with C and W as its \
+_INTRO = """This page shows how well CAMDOT labels one site's pictures from other sites' \
+labels, beside the methods that its paper compares.
+
+A is Amazon, C Caltech, D DSLR and W Webcam. CW→A labels A with C and W as its \
 candidate sources. Figures are percentages, averaged over {seeds} seed(s). CAMDOT runs with its \
 default settings, and the other methods get the rows of its shared space.
 

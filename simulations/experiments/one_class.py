@@ -28,7 +28,10 @@ from camdot.simulations.publish import publish
 _DEFAULT = "DeepSVDD()"
 # PyOD is slow, and runs on an easy digit and two hard ones.
 _PYOD_DIGITS = (0, 5, 8)
-_INTRO = """Each method learns from the training pictures of one digit, and ranks all the test \
+_INTRO = """This page shows how well each detector tells odd pictures from the normal ones \
+that it learnt from. An AUC of 100 is perfect, and 50 is chance.
+
+Each method learns from the training pictures of one digit, and ranks all the test \
 pictures. AUC is in percent. "Rows" are the pictures flattened to 784 columns. False alarms are \
 the percentage of normal test pictures that are flagged, at a stated rate of 5. Fit times are \
 CPU seconds.

@@ -16,7 +16,10 @@ from camdot.simulations.publish import publish
 
 _SPLITS = 5
 _UNKNOWN = -1
-_INTRO = """MNIST 6 + 4: six random digits are known and the other four are not, over five \
+_INTRO = """This page shows how well each method notices rows of a class that it was never \
+taught. Higher figures are better.
+
+MNIST 6 + 4: six random digits are known and the other four are not, over five \
 splits. Published AUROCs: softmax 97.8, OpenMax 98.1, CROSR 99.1.
 
 Omniglot, noisy MNIST and noise: all ten digits are known, and the test digits are mixed with as \

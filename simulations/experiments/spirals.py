@@ -18,7 +18,9 @@ _ARMS, _POINTS_PER_ARM, _SITES = 4, 300, 10
 _TURN, _NOISE = 4.0, 0.2
 _SOURCE_COUNTS = (3, 6, 9)
 _COLOURS = ListedColormap(["#0072b2", "#e69f00", "#009e73", "#cc79a7"])
-_INTRO = f"""{_ARMS} spirals of {_POINTS_PER_ARM} points are split at random into {_SITES} \
+_INTRO = f"""This page shows whether more sources help CAMDOT to learn curved classes.
+
+{_ARMS} spirals of {_POINTS_PER_ARM} points are split at random into {_SITES} \
 sites. One is the target, and CAMDOT uses the best 3, 6 or 9 of the others, with \
 means_of = 1. The source-only model is linear. Accuracy is in percent. Each seed \
 draws new points and a new split.

@@ -26,7 +26,10 @@ _NO_SKADA = """
 skada's methods were not run, nor trees on wide data. They need the peers extra, and no --quick."""
 _HARM = 0.02
 _FIGURES = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "auc": "AUC", "brier": "Brier"}
-_INTRO = """Each site is the target in turn, and the others are its candidate sources. A suite's \
+_INTRO = """This page shows whether CAMDOT, with no raw row shared, is as accurate as methods \
+that pool all the data, and what each of its parts adds.
+
+Each site is the target in turn, and the others are its candidate sources. A suite's \
 figures are means over its targets and seeds, in percent. CAMDOT runs with its defaults and never \
 sees the target's labels. A lower Brier score means better probabilities.
 

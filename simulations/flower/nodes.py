@@ -41,7 +41,7 @@ def _site_for(context: Context) -> Site:
     )
     if name == plan.target:
         submission = site.submit(
-            plan.settings, _read_normal(plan), _derive(secret, "id").hex()[:32]
+            plan.settings, _read_normal(plan), plan.wanted, _derive(secret, "id").hex()[:32]
         )
         submission.result.add_done_callback(partial(_save, plan, role))
     return site

@@ -14,7 +14,7 @@ from camdot.common.devices import resolve_device
 from camdot.common.errors import CamdotError, DataError, SettingsError, StudyError
 from camdot.common.files import check_writable_folder
 from camdot.common.protocol.faults import Fault, Refusal
-from camdot.common.settings import check_normal, make_settings
+from camdot.common.settings import check_normal, make_settings, make_wanted
 from camdot.simulations.runtime import splitting
 from camdot.simulations.runtime.site_names import name_sites, split_name
 
@@ -31,6 +31,7 @@ class Plan:
         out, self._normal = options.pop("out", None), options.pop("normal", None)
         self._split, self._skew = options.pop("split", None), options.pop("skew", 0)
         policy = options.pop("policy", None)
+        self.wanted = make_wanted(options.pop("find", None), options.pop("recall", None))
         self.settings = make_settings(**options)
         resolve_device(self.settings.device)
         check_normal(self._normal, self.settings)

@@ -112,7 +112,7 @@ def test_the_space_shrinks_to_a_sources_most_components():
     assert len(summary.components) == 3
     assert result.voters == ("R",)
     assert sites["S"].last(messages.Upload)[1].rows.shape == (18, 3)
-    assert "the policy of site 'S' limits the study to 3 components" in result.warnings
+    assert "the policy of site 'S' limits the study to 3 components" in " ".join(result.warnings)
 
 
 def test_rows_leave_only_as_means():
@@ -256,4 +256,4 @@ def test_a_simulation_with_policies_gives_what_sites_with_them_get(tmp_path):
     usual = Policy(means_of=15)
     result = study(consortium(paths, T=usual, R=usual, S=Policy(experts=False)))
     assert (tmp_path / "model.camdot").read_bytes() == result.model.file_content()
-    assert [result.forms[name].means_of for name in "TSR"] == [15, 10, 15]
+    assert [result.notes.forms[name].means_of for name in "TSR"] == [15, 10, 15]

@@ -18,4 +18,4 @@ def test_a_stored_model_gives_the_answers_that_it_gave(version, name, tmp_path):
     folder, out = HERE / f"version-{version}", tmp_path / "predictions.csv"
     camdot.load(folder / f"{name}.camdot").predict_to_csv(folder / DATA[name], out)
     expected = pd.read_csv(folder / f"{name}.expected.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(out), expected, rtol=1e-3, atol=1e-3)
+    pd.testing.assert_frame_equal(pd.read_csv(out)[list(expected)], expected, rtol=1e-3, atol=1e-3)

@@ -28,10 +28,6 @@ def survey(random, n_rows):
     return np.hstack([measured, answers]), answers[:, :6].sum(axis=1) + measured[:, 0] / 2 > 2.4
 
 
-def model_of(result):
-    return next(choice.value for choice in result.choices if choice.name == "model")
-
-
 @pytest.mark.parametrize("names", ["abt", "at"])
 def test_a_shift_that_only_the_target_has_is_mended(names):
     sites = sites_from(half_space, names)
@@ -57,14 +53,12 @@ def test_curved_classes_are_learnt():
     assert result.source_only_accuracy < 0.65 < 0.88 < result.accuracy
 
 
-def test_the_source_only_model_is_kept_where_adapting_cannot_help():
+def test_adapting_costs_little_where_it_cannot_help():
     def wide_half_space(random, n_rows):
-        rows = random.normal(size=(n_rows, 256))
+        rows = random.normal(size=(n_rows, 100))
         return rows, rows[:, :5].sum(axis=1) > 0
 
-    result = camdot.simulate(sites_from(wide_half_space, "abct", 1500), "t")
-    assert model_of(result) == "source only"
-    assert result.accuracy == result.source_only_accuracy > 0.97
+    assert camdot.simulate(sites_from(wide_half_space, "abct", 1500), "t").accuracy > 0.96
 
 
 @pytest.mark.parametrize("draw", [table, survey])

@@ -22,7 +22,7 @@ def agree(target=TARGET, a=A, b=B, label=None):
     for source in sources.values():
         check_match(source, profiles["t"])
     schema = agree_schema(profiles["t"], sources)
-    return schema, find_differences(schema, "t", profiles)
+    return schema, find_differences(schema, "t", profiles).warnings
 
 
 def arranged(schema, data):
@@ -80,7 +80,7 @@ def test_yes_and_no_match_one_and_zero():
         ({"b": B.assign(ward=B.ward.str[0])}, "site 'b', column 'ward': its values ('E', 'W')"),
         (
             {"b": B.assign(label=B.label.replace("ill", "sick"))},
-            "'ill', 'well' at site 'a'; 'sick', 'well' at site 'b'",
+            "'ill' only at site 'a'; 'sick' only at site 'b'",
         ),
     ],
 )
@@ -92,7 +92,10 @@ def test_a_difference_gets_one_warning_that_names_its_place(sites, warning):
 @pytest.mark.parametrize(
     ("sites", "message"),
     [
-        ({"b": B.assign(smoker=B.ward)}, "'smoker' holds text .* here and numbers at the target"),
+        (
+            {"b": B.assign(smoker=B.ward)},
+            "'smoker' holds text .* at this source and numbers at the target",
+        ),
         ({"b": B.add_prefix("my ").assign(label=B.label)}, "shares no column name"),
         ({"b": (np.eye(90)[:, :5], B.label)}, "bare matrix and one has text columns: 'ward'"),
         (

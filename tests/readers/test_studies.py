@@ -41,7 +41,7 @@ def test_heart_disease_files_run_as_they_are(real_data, tmp_path):
     files = sorted((real_data / "heart-disease").glob("*.data"))
     as_coded = camdot.simulate(files, "processed.cleveland", label=14)
     warnings = "\n".join(as_coded.warnings)
-    assert "'0', '1' at site 'processed.hungarian'; '1', '2', '3' at" in warnings
+    assert "'2', '3' not at site 'processed.hungarian'" in warnings
     assert "site 'processed.switzerland', column '5': constant" in warnings
 
     (tmp_path / "classes.csv").write_text("2,1\n3,1\n4,1\n")
@@ -49,7 +49,7 @@ def test_heart_disease_files_run_as_they_are(real_data, tmp_path):
         files, "processed.cleveland", label=14, classes=tmp_path / "classes.csv"
     )
     assert mapped.model.classes == ("0", "1")
-    assert "'2'" not in "\n".join(mapped.warnings)
+    assert "'2', '3'" not in "\n".join(mapped.warnings)
     assert mapped.accuracy > 0.7
     np.testing.assert_array_equal(mapped.model.predict(files[0]), mapped.labels)
 

@@ -64,8 +64,10 @@ def test_mapped_labels_have_the_type_of_the_mapping():
 
 def test_the_frame_is_the_file_and_reprs_are_short(tmp_path):
     result = camdot.simulate(blobs(), "t", out=tmp_path, head="anomaly")
-    written = pd.read_csv(tmp_path / "predictions.csv")
-    pd.testing.assert_frame_equal(result.to_frame(), written, check_dtype=False, atol=1e-4)
+    written = pd.read_csv(tmp_path / "predictions.csv", dtype={"note": object})
+    pd.testing.assert_frame_equal(
+        result.to_frame(), written.fillna({"note": ""}), check_dtype=False, atol=1e-4
+    )
     assert (
         repr(result.model) == "Model(n_classes=3, n_columns=40, n_components=40, heads=['anomaly'])"
     )

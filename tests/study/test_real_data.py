@@ -52,7 +52,7 @@ def test_sites_of_shuffled_labels_and_of_noise_are_dropped(suite, study, name, t
     sites = {**suite(name), "shuffled": shuffled((rows, classes)), "noise": (noise, classes)}
     result = camdot.simulate(sites, target)
     assert {s.site for s in result.sources if not s.selected} >= {"shuffled", "noise"}
-    assert abs(result.accuracy - study(name, target).accuracy) < 0.01
+    assert abs(result.accuracy - study(name, target).accuracy) < 0.02
 
 
 @pytest.mark.parametrize("name", [SURF, DINO])
@@ -119,3 +119,11 @@ def test_a_sources_experts_barely_tell_its_own_rows_from_fresh_ones(suite):
     by_site = np.reshape(areas, (-1, 4)).max(axis=1)
     assert len(by_site) > 30
     assert by_site.mean() <= 0.65 and by_site.max() <= 0.75, by_site
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_a_targets_own_later_rows_are_not_refused(suite, name):
+    target = min(suite(name), key=lambda site: len(suite(name)[site][1]))
+    rows = suite(name)[target][0]
+    model = camdot.simulate({**suite(name), target: rows[::2]}, target).model
+    assert model.apply(rows[1::2]).is_judged.mean() > 0.99

@@ -1,23 +1,27 @@
 """The predictions against the target's own labels, beside the source-only model's."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from camdot.client.results.findings import Findings
 from camdot.client.results.report.panels import svg_points
-from camdot.client.results.scores import recalls
+from camdot.client.results.scores import ClassFigures, rankable
 
-_MATRIX_CLASSES = 20
+_MATRIX_CLASSES = 12
+_MISTAKES = 15
 _CURVES = 12
 _CURVE_ROWS = 50_000
 _CURVE_POINTS = 200
+_CALIBRATION_BINS, _BIN_ROWS = 10, 20
 
 
 class Recall(NamedTuple):
     name: str
     n_rows: int
     recall: float
+    precision: float
     source_only: float
 
 
@@ -26,47 +30,92 @@ class Curve(NamedTuple):
     area: float
 
 
+class Ranking(NamedTuple):
+    """A class against all others."""
+
+    name: str
+    ours: Curve
+    theirs: Curve
+    average_precision: float
+    share: float
+
+
+class Calibration(NamedTuple):
+    # The class whose probability is plotted. None for each row's likeliest.
+    name: str | None
+    # The end of both axes, and the points in units of it.
+    top: float
+    points: str
+
+
 class Evaluation(NamedTuple):
-    n_rows: int
-    commonest_share: float
     # Largest class first.
     recalls: list[Recall]
-    # True class by predicted class. Beyond the largest classes, the rest share the last name.
-    matrix_names: list[str]
-    matrix: list[list[int]]
-    # A class against all others: its name, the model's curve and the source-only model's.
-    curves: list[tuple[str, Curve, Curve]]
+    # True class by predicted class, with a last column if some rows got no label. None where the
+    # classes are too many to read.
+    matrix: list[list[int]] | None
+    # The commonest errors: true class, given class and rows; and the number of all errors.
+    mistakes: list[tuple[str, str, int]]
+    n_mistakes: int
+    rankings: list[Ranking]
+    n_unranked: int
+    calibration: Calibration | None
 
 
 def evaluate(result: Findings) -> Evaluation | None:
-    if (answers := result.answers) is None:
+    if result.answers is None or result.measured is None:
         return None
-    rows, truth, names = answers
-    models = result.predictions, result.source_only
-    guesses = [model.class_numbers[rows] for model in models]
-    counts = np.bincount(truth, minlength=len(names))
-    by_size = np.argsort(-counts, kind="stable")
-    found = zip(np.unique(truth), *(recalls(truth, guess) for guess in guesses), strict=True)
-    lines = [Recall(names[c], int(counts[c]), ours, theirs) for c, ours, theirs in found]
-    lines.sort(key=lambda line: -line.n_rows)
+    (rows, truth, names), (counts, recall, precision) = result.answers, result.measured.classes
+    ours, theirs = result.predictions, result.source_only
+    given, plain = ours.class_numbers[rows], theirs.class_numbers[rows]
+    unadapted = ClassFigures.of(counts, plain, plain == truth).recall
+    lines = [
+        Recall(names[c], int(counts[c]), recall[c], precision[c], unadapted[c])
+        for c in np.argsort(-counts, kind="stable")
+        if counts[c]
+    ]
+    matrix = np.zeros((len(names), len(names) + (given < 0).any()), int)
+    np.add.at(matrix, (truth, given), 1)
+    errors = Counter(
+        zip(truth[truth != given].tolist(), given[truth != given].tolist(), strict=True)
+    )
+    mistakes = [
+        (names[a], (*names, "(no label)")[b], n) for (a, b), n in errors.most_common(_MISTAKES)
+    ]
 
     sample = np.random.default_rng(0).permutation(len(rows))[:_CURVE_ROWS]
-    n_known = len(result.model.classes)
-    rankable = [c for c in by_size if c < n_known and 0 < (truth[sample] == c).mean() < 1]
-    curves = []
-    # With two classes, one curve mirrors the other.
-    for c in sorted(rankable[:_CURVES])[-1 if len(names) == 2 else 0 :]:
-        ours, theirs = (_roc(truth[sample] == c, m.probabilities[rows[sample], c]) for m in models)
-        curves.append((names[c], ours, theirs))
+    risks, plain_risks = (model.probabilities[rows[sample]] for model in (ours, theirs))
+    ranked = rankable(truth[sample], len(ours.classes))
+    rankings = [
+        _rank(names[c], truth[sample] == c, risks[:, c], plain_risks[:, c])
+        for c in ranked[:_CURVES]
+    ]
+    plotted = result.model.search.class_number if result.model.search else None
+    plotted = ranked[0] if plotted is None and len(ranked) == 1 else plotted
+    if plotted is None:
+        calibration = _calibrate(None, risks.argmax(axis=1) == truth[sample], risks.max(axis=1))
+    else:
+        calibration = _calibrate(names[plotted], truth[sample] == plotted, risks[:, plotted])
+    shown = matrix.tolist() if len(names) <= _MATRIX_CLASSES else None
+    return Evaluation(
+        lines, shown, mistakes, errors.total(), rankings, len(ranked[_CURVES:]), calibration
+    )
 
-    shown = np.sort(by_size[:_MATRIX_CLASSES])
-    matrix_names = [names[c] for c in shown] + ["(others)"] * (len(names) > len(shown))
-    places = np.full(len(names), len(shown))
-    places[shown] = np.arange(len(shown))
-    matrix = np.zeros((len(matrix_names),) * 2, int)
-    np.add.at(matrix, (places[truth], places[guesses[0]]), 1)
-    commonest = counts.max() / len(rows)
-    return Evaluation(len(rows), commonest, lines, matrix_names, matrix.tolist(), curves)
+
+def _rank(name: str, is_member: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Ranking:
+    from sklearn.metrics import average_precision_score
+
+    curves = _roc(is_member, ours), _roc(is_member, theirs)
+    return Ranking(name, *curves, average_precision_score(is_member, ours), is_member.mean())
+
+
+def _calibrate(name: str | None, is_true: np.ndarray, risks: np.ndarray) -> Calibration | None:
+    if (n_bins := min(_CALIBRATION_BINS, len(risks) // _BIN_ROWS)) < 2:
+        return None
+    bins = np.array_split(np.argsort(risks, kind="stable"), n_bins)
+    points = np.array([(risks[rows].mean(), is_true[rows].mean()) for rows in bins])
+    top = min(1, np.ceil(points.max() * 10 + 0.01) / 10)
+    return Calibration(name, top, svg_points(points / top))
 
 
 def _roc(is_member: np.ndarray, scores: np.ndarray) -> Curve:

@@ -1,28 +1,36 @@
 """`report.html`: one page, with no script and nothing to fetch."""
 
 from functools import cache
+from math import isnan
 from pathlib import Path
 
 import jinja2
 
 from camdot.client.results.findings import Findings
 from camdot.client.results.report import sections
+from camdot.client.results.report.departures import departures
 from camdot.client.results.report.evaluation import evaluate
 from camdot.client.results.report.panels import draw_panels
 from camdot.common.protocol.limits import MIN_GROUP
 
+_LONGEST_MARK = 16
+
 
 def render_report(result: Findings) -> str:
-    evaluation = evaluate(result)
+    shares = sections.class_lines(result)
+    # Long names would cover the picture, and cut short they may all look alike.
+    is_numbered = max(map(len, result.model.classes)) > _LONGEST_MARK
+    numbers = {line.name: str(number) for number, line in enumerate(shares, 1)}
+    marks = [numbers[name] if is_numbered else name for name in result.model.classes]
     return _template().render(
         result=result,
-        verdict=sections.verdict(result, evaluation),
-        panels=draw_panels(result.outcome.picture, result.model.classes),
-        shares=sections.class_shares(result.predictions),
+        is_numbered=is_numbered,
+        panels=draw_panels(result.outcome.picture, marks),
+        shares=shares,
         doubtful=sections.doubtful_rows(result.predictions),
         heads=sections.flagged_rows(result.predictions),
-        departures=sections.departures(result),
-        evaluation=evaluation,
+        departures=departures(result),
+        evaluation=evaluate(result),
         min_group=MIN_GROUP,
     )
 
@@ -36,6 +44,8 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
+    environment.filters["percent"] = lambda share, digits=0: (
+        "" if isnan(share) else f"{share:.{digits}%}"
+    )
     environment.filters["grouped"] = "{:,}".format
     return environment.get_template("report.html")

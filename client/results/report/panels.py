@@ -11,8 +11,6 @@ from camdot.common.protocol.picture import SIDE, Picture, View
 # Outlines enclose these shares of a source's rows.
 _SHARES = (0.85, 0.5)
 _BLUR = 1.3
-_NAMED_CLASSES = 12
-_NAME_LENGTH = 16
 
 
 class Panel(NamedTuple):
@@ -65,10 +63,10 @@ def _names(view: View, classes: Sequence[str]) -> list[tuple[str, float, float]]
     """Class names at their means, but none on top of another."""
     placed: list[tuple[str, float, float]] = []
     for number, name in enumerate(classes):
-        if number not in view.class_means or len(placed) == _NAMED_CLASSES:
+        if number not in view.class_means:
             continue
         x, y = (round(100 * value / SIDE, 1) for value in view.class_means[number])
-        name, y = name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…", 100 - y
-        if all(abs(y - v) > 3.5 or abs(x - u) > len(name + other) for other, u, v in placed):
+        y = 100 - y
+        if all(abs(y - v) > 3.5 or abs(x - u) > 1.2 * len(name + other) for other, u, v in placed):
             placed.append((name, x, y))
     return placed

@@ -4,8 +4,8 @@ To add one, write an `Expert` in a file of its own, and list it here.
 """
 
 from camdot.server.learning.experts.base import Expert
-from camdot.server.learning.experts.kernel import KernelAndLinear, NarrowKernel
+from camdot.server.learning.experts.kernel import Kernel, NarrowKernel
 from camdot.server.learning.experts.linear import Linear
 
 # The first that suits the data is the default, which the others must beat on the stand-ins.
-EXPERTS: tuple[Expert, ...] = (KernelAndLinear(), NarrowKernel(), Linear())
+EXPERTS: tuple[Expert, ...] = (Kernel(), NarrowKernel(), Linear())

@@ -31,8 +31,6 @@ class Geometry(NamedTuple):
     components: int
     # How often a row's neighbours share its class: 0 at chance, 1 if always.
     purity: float
-    # Whether the target is nearer to the sources than the stand-ins are.
-    target_is_near: bool = False
 
 
 class Expert(Protocol):
@@ -47,5 +45,5 @@ class Expert(Protocol):
     def suits(self, geometry: Geometry) -> bool:
         """Whether it can be the default."""
 
-    def margin(self, geometry: Geometry) -> Margin | None:
-        """By how much it must beat the default. None if it is not to be tried."""
+    def margin(self, geometry: Geometry) -> Margin:
+        """By how much it must beat the default."""

@@ -13,28 +13,17 @@ _SHARPNESS = 1.4
 _RIDGE = 0.15
 # Regression on 0-or-1 labels gives scores about this many times smaller than logits.
 _SCORE_TO_LOGIT = 10.0
-_LINEAR_VOTE = 0.25
 # Below this, neighbours share a class too seldom for a kernel to gain from them.
 _LEAST_PURITY = 0.35
 # From this purity, in fewer components than this, classes are dense enough for a narrow kernel.
 HIGH_PURITY, _FEW_COMPONENTS = 0.6, 16
 
 
-class KernelAndLinear:
-    name, is_local, narrowing = "kernel_and_linear", True, 1.0
+class Kernel:
+    name, is_local, narrowing = "kernel", True, 1.0
 
     def fit(self, training: TrainingSet) -> Logits:
-        by_kernel = _fit_ridge(training.sample, training.n_classes, self.narrowing)
-        known = np.unique(training.sample.classes)
-
-        def logits(rows: np.ndarray) -> np.ndarray:
-            kernel, linear = by_kernel(rows), training.linear(rows)
-            sizes = [np.abs(scores[:, known]).mean() + 1e-6 for scores in (kernel, linear)]
-            linear = linear * np.float32(sizes[0] / sizes[1])
-            kernel[:, known] += _LINEAR_VOTE * (linear - kernel)[:, known]
-            return kernel
-
-        return logits
+        return _fit_ridge(training.sample, training.n_classes, self.narrowing)
 
     def suits(self, geometry: Geometry) -> bool:
         return geometry.purity >= _LEAST_PURITY
@@ -43,11 +32,8 @@ class KernelAndLinear:
         return LARGE_GAIN
 
 
-class NarrowKernel:
-    name, is_local, narrowing = "narrow_kernel", True, 4.0
-
-    def fit(self, training: TrainingSet) -> Logits:
-        return _fit_ridge(training.sample, training.n_classes, self.narrowing)
+class NarrowKernel(Kernel):
+    name, narrowing = "narrow_kernel", 4.0
 
     def suits(self, geometry: Geometry) -> bool:
         return False

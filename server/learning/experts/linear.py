@@ -17,9 +17,8 @@ class Linear:
     def suits(self, geometry: Geometry) -> bool:
         return True
 
-    def margin(self, geometry: Geometry) -> Margin | None:
-        # A kernel gains from a target's close neighbours in a source, which the stand-ins lack.
-        return None if geometry.target_is_near else LARGE_GAIN
+    def margin(self, geometry: Geometry) -> Margin:
+        return LARGE_GAIN
 
 
 def fit_discriminant(source: Labelled, n_classes: int) -> Logits:
