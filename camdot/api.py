@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from camdot.client.data.reading import check_matched
 from camdot.client.privacy.keyring import generate_keyrings
 from camdot.client.results.study_result import StudyResult
 from camdot.client.roles.site import Site
@@ -16,6 +17,7 @@ from camdot.simulations.runtime.grid import run_in_process
 from camdot.simulations.runtime.plan import Plan, stop_study
 
 _DEFAULTS = StudySettings()
+_Columns = str | int | Sequence[str | int] | None
 
 
 @naming_keywords()
@@ -27,6 +29,14 @@ def simulate(
     label: str | int | None = None,
     classes: Path | str | Mapping[Any, Any] | None = None,
     embedder: str | None = None,
+    text_embedder: str | None = None,
+    missing: Any = None,
+    category: _Columns = None,
+    text: _Columns = None,
+    id: _Columns = None,
+    ignore: _Columns = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     policy: Path | str | Mapping[str, Path | str] | None = None,
     sources: int | None = _DEFAULTS.sources,
     min_relevance: float | None = _DEFAULTS.min_relevance,
@@ -50,7 +60,15 @@ def simulate(
     out : a folder for the study's files. By default none are written.
     label : a table's label column: its name, or its number from 1.
     classes : a mapping, or a file, from the sites' own labels to the common ones.
-    embedder : the model that embeds pictures: a Hugging Face name or a folder.
+    embedder : the model that embeds pictures: a Hugging Face name, name@revision, or a folder.
+    text_embedder : the same for columns of free text.
+    missing : a number or word that means no value, or a list of them. "none" if no number does.
+    category : a column, or a list of columns, to read as categories.
+    text : the same, for free text.
+    id : the column that identifies the rows.
+    ignore : a column, or a list of columns, to leave out.
+    sheet : the sheet of a workbook.
+    encoding : the encoding of text that is not UTF-8, UTF-16 or Windows-1252.
     policy : a `policy.toml` for all sites, or a mapping from some sites' names to theirs.
     sources : use this many of the best sources. By default the server decides.
     min_relevance : use the sources with at least this share of the best mutual information.
@@ -73,6 +91,7 @@ def simulate(
 
 def run_plan(plan: Plan) -> StudyResult:
     datasets = {name: plan.read(name) for name in progress(plan.names, "Read")}
+    check_matched(sorted(set.intersection(*({*d.unmatched} for d in datasets.values()))))
     nodes = {
         name: Site(keyring, partial(datasets.__getitem__, name), stop_study, plan.policies[name])
         for name, keyring in generate_keyrings(plan.names).items()

@@ -58,4 +58,4 @@ def run(arguments: argparse.Namespace) -> None:
 def _data(arguments: argparse.Namespace) -> "SiteData":
     from camdot.client.node.data import SiteData
 
-    return SiteData(arguments.data, **data_options(arguments))
+    return SiteData(arguments.data, data_options(arguments))

@@ -1,37 +1,43 @@
-"""Options that say how a site's data is read."""
+"""Options that say how a site's data is read, and what a study is to give."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
+from camdot.client.data.options import DATA_OPTIONS, REPEATABLE
 from camdot.common.settings import DEFAULT_RECALL
 
+_MODEL = "a Hugging Face name, name@revision, or a folder"
+_OPTIONS = {
+    "label": ("COLUMN", "a table's label column: its name, or its number from 1"),
+    "classes": ("FILE", "maps a site's own labels to the common ones"),
+    "embedder": ("MODEL", f"the model that embeds pictures: {_MODEL}"),
+    "text_embedder": ("MODEL", f"the model that embeds text: {_MODEL}"),
+    "missing": ("CODE", "a number or word that means no value; 'none' if no number does"),
+    "category": ("COLUMN", "a column of categories, whatever its values look like"),
+    "text": ("COLUMN", "a column of free text"),
+    "id": ("COLUMN", "the column that identifies the rows"),
+    "ignore": ("COLUMN", "a column to leave out"),
+    "sheet": ("NAME", "the sheet of a workbook"),
+    "encoding": ("NAME", "the encoding of text that is not UTF-8, UTF-16 or Windows-1252"),
+}
 
-def add_label_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--label", metavar="COLUMN", help="a table's label column: its name, or its number from 1"
-    )
 
-
-def add_data_options(parser: argparse.ArgumentParser) -> None:
-    add_label_option(parser)
-    add_embedder_option(parser)
-    parser.add_argument(
-        "--classes", type=Path, metavar="FILE", help="maps a site's own labels to the common ones"
-    )
-
-
-def add_embedder_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--embedder",
-        metavar="MODEL",
-        help="the model that embeds pictures: a Hugging Face name or a folder",
-    )
+def add_data_options(parser: argparse.ArgumentParser, *, without: tuple[str, ...] = ()) -> None:
+    group = parser.add_argument_group("data options", "Codes and columns may be given repeatedly.")
+    for name in (name for name in DATA_OPTIONS if name not in without):
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            metavar=_OPTIONS[name][0],
+            help=_OPTIONS[name][1],
+            type=Path if name == "classes" else str,
+            action="append" if name in REPEATABLE else "store",
+        )
 
 
 def data_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keywords for `read`."""
-    return {name: getattr(arguments, name) for name in ("label", "classes", "embedder")}
+    return {name: getattr(arguments, name) for name in DATA_OPTIONS if name in arguments}
 
 
 def add_result_options(parser: argparse.ArgumentParser) -> None:

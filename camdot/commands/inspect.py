@@ -48,12 +48,20 @@ def _describe(dataset: "Dataset") -> Iterator[str]:
 def _columns(dataset: "Dataset") -> Iterator[str]:
     import numpy as np
 
-    from camdot.client.data.names import listed
+    from camdot.client.data.names import find_vectors, listed, whole_names
 
     def line(name: str, content: str, n_missing: int) -> str:
         return f"{listed([name]):<20} {content}" + (f"; {n_missing:,} missing" if n_missing else "")
 
-    for position, name in enumerate(dataset.names or ()):
+    vectors = find_vectors(dataset.names)
+    for name, places in vectors.items():
+        content = (
+            f"{'free text, as ' * (name in dataset.texts)}an embedding of {len(places):,} numbers"
+        )
+        yield line(name, content, int(np.isnan(dataset.numbers[:, places[0]]).sum()))
+    for position, name in enumerate(whole_names(dataset.names)):
+        if name in vectors:
+            continue
         column = dataset.numbers[:, position]
         values = column[~np.isnan(column)]
         content = "empty"

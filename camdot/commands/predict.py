@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from camdot.commands.data_options import add_embedder_option, add_label_option
+from camdot.commands.data_options import add_data_options, data_options
 from camdot.common.errors import SettingsError
 
 _DRIFTS_SHOWN = 12
@@ -20,8 +20,7 @@ def register(commands: Any) -> None:
         action="store_true",
         help="go on even if the rows plainly have another unit, coding or kind",
     )
-    add_label_option(parser)
-    add_embedder_option(parser)
+    add_data_options(parser, without=("classes",))
     parser.set_defaults(run=run)
 
 
@@ -32,9 +31,10 @@ def run(arguments: argparse.Namespace) -> None:
     for given in (arguments.model, arguments.data):
         if out.exists() and given.exists() and out.samefile(given):
             raise SettingsError(f"--out would overwrite {given}; choose another file")
-    reading = {"label": arguments.label, "embedder": arguments.embedder}
     model = load(arguments.model)
-    written = model.write_predictions(arguments.data, out, arguments.accept_drift, reading)
+    written = model.write_predictions(
+        arguments.data, out, arguments.accept_drift, data_options(arguments)
+    )
     lines = [f"Drift: {text}." for text in written.drift[:_DRIFTS_SHOWN]]
     if len(written.drift) > _DRIFTS_SHOWN:
         lines.append(f"Drift: {len(written.drift) - _DRIFTS_SHOWN:,} more columns have changed.")

@@ -7,13 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import listed, value_key
+from camdot.client.data.labels import is_measurement
+from camdot.client.data.names import listed, value_key, whole_names
 from camdot.common.protocol.limits import MIN_GROUP, MIN_ROWS
 
 
 def _column_names(dataset: Dataset) -> np.ndarray:
     if dataset.names is not None:
-        return np.array(dataset.names, dtype=object)
+        return np.array(whole_names(dataset.names), dtype=object)
     return np.arange(dataset.numbers.shape[1]) + (not dataset.open_width)
 
 
@@ -35,10 +36,10 @@ def _of_rows(dataset: Dataset) -> Iterator[str]:
     keys = Counter(map(value_key, counts))
     if len(keys) == 1:
         yield f"every label is {listed(counts)}"
-    if alike := sorted(name for name in counts if keys[value_key(name)] > 1):
-        yield f"the classes {listed(alike)} differ only in spelling, and count as one"
     if len(counts) > max(dataset.n_rows / 2, MIN_GROUP):
         yield "most labels occur once: is the label column a measurement or an id?"
+    elif dataset.labels_may_be_numbers and is_measurement(counts):
+        yield "the label looks like a measurement, and CAMDOT classifies: it does not regress"
     elif rare := sorted(name for name, count in counts.items() if count < MIN_GROUP):
         yield f"these classes have fewer than {MIN_GROUP} rows: {listed(rare)}"
 
@@ -56,7 +57,7 @@ def _of_numbers(dataset: Dataset) -> Iterator[str]:
         "hold one value only": constant & (dataset.n_rows > 1),
     }.items():
         if found.any():
-            yield f"these columns {fault}: {listed(names[found])}"
+            yield f"these columns {fault}: {listed(dict.fromkeys(names[found]))}"
 
 
 def _of_text(dataset: Dataset) -> Iterator[str]:
@@ -65,4 +66,7 @@ def _of_text(dataset: Dataset) -> Iterator[str]:
         if len(counts) == 1:
             yield f"column {name!r} holds one value only"
         elif max(counts.values(), default=0) < MIN_GROUP:
-            yield f"no value of column {name!r} occurs {MIN_GROUP} times: is it free text?"
+            yield (
+                f"no value of column {name!r} occurs {MIN_GROUP} times, so it is not used. If it "
+                "is free text, give --text; if it names the rows, --id"
+            )

@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from camdot.client.data.options import Remembered
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 LabelType = Literal["text", "integer", "float", "boolean"]
 
@@ -22,6 +24,9 @@ class Dataset:
     names: tuple[str, ...] | None = None
     # Text columns by name. The label and id columns are not among them.
     categories: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # Columns of free text by name, whose vectors are among the numbers; and pictures' paths.
+    texts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    pictures: np.ndarray | None = None
     labels: np.ndarray | None = None
     # False if the labels were given as text, whatever they look like. A text file does not say.
     labels_may_be_numbers: bool = True
@@ -32,9 +37,12 @@ class Dataset:
     has_header: bool = True
     # True when the format leaves out trailing zero columns (svmlight), so width is a minimum.
     open_width: bool = False
-    # For pictures: the model that embedded them, as the user named it, and a digest of it.
+    # The model that embedded the pictures or the text, and a digest of it.
     embedder: str | None = None
     embedder_digest: str | None = None
+    reading: Remembered = field(default_factory=Remembered)
+    # Options that name a column which this data lacks, as (option, column).
+    unmatched: tuple[tuple[str, str], ...] = ()
     # How the data was read, and what looks wrong with it, in the user's terms.
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -48,6 +56,8 @@ class Dataset:
             self,
             numbers=self.numbers[rows],
             categories={name: values[rows] for name, values in self.categories.items()},
+            texts={name: values[rows] for name, values in self.texts.items()},
+            pictures=None if self.pictures is None else self.pictures[rows],
             labels=None if self.labels is None else self.labels[rows],
             ids=None if self.ids is None else self.ids[rows],
         )
@@ -74,10 +84,9 @@ def concatenate(chunks: Sequence[Dataset]) -> Dataset:
     return replace(
         first,
         numbers=numbers,
-        categories={
-            name: np.concatenate([chunk.categories[name] for chunk in chunks])
-            for name in first.categories
-        },
+        categories={n: np.concatenate([c.categories[n] for c in chunks]) for n in first.categories},
+        texts={n: np.concatenate([c.texts[n] for c in chunks]) for n in first.texts},
+        pictures=joined("pictures"),
         labels=joined("labels"),
         ids=joined("ids"),
         notes=tuple(dict.fromkeys(note for chunk in chunks for note in chunk.notes)),

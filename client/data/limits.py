@@ -24,6 +24,9 @@ SPARSE_COLUMNS = Limit(20_000_000, "sparse columns")
 VALUES = Limit(2_000_000_000, "values")
 LINE_LENGTH = Limit(16_000_000, "characters in a line")
 UNPACKED_BYTES = Limit(16_000_000_000, "bytes when unpacked")
+COMPRESSION = Limit(200, "bytes for each packed byte")
+_ALWAYS_UNPACKED = 100_000_000
+WHOLE_TEXT = Limit(2_000_000_000, "characters of JSON Lines or ARFF")
 WORKBOOK_BYTES = Limit(1_000_000_000, "bytes in an unpacked workbook")
 SHEET_CELLS = Limit(100_000_000, "cells between A1 and its farthest value")
 PIXELS = Limit(170_000_000, "pixels")
@@ -33,3 +36,9 @@ def check_shape(n_rows: int, n_columns: int) -> None:
     COLUMNS.check(n_columns)
     ROWS.check(n_rows)
     VALUES.check(n_rows * n_columns)
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    UNPACKED_BYTES.check(unpacked)
+    if unpacked > _ALWAYS_UNPACKED:
+        COMPRESSION.check(unpacked // max(packed, 1))

@@ -1,7 +1,8 @@
-"""ClassScores a site's data: one interface for every format."""
+"""Reading a site's data: one interface for every format."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -13,8 +14,12 @@ import numpy as np
 from camdot.client.data import limits
 from camdot.client.data.arrays.matrices import from_matrix, with_labels
 from camdot.client.data.dataset import Dataset, concatenate
-from camdot.client.data.labels import class_map, holds_text, with_common_classes
-from camdot.client.data.options import PICTURE_SUFFIXES, ReadOptions
+from camdot.client.data.embedding.text import TextColumns
+from camdot.client.data.labels import ClassMap, holds_text, with_common_classes
+from camdot.client.data.missing_codes import without_codes
+from camdot.client.data.options import COLUMN_ROLES, PICTURE_SUFFIXES, ReadOptions
+from camdot.client.data.text_files import inner_suffix
+from camdot.client.data.text_formats import read_text, unread_format
 from camdot.common.errors import DataError
 
 # Module and function by suffix, imported when needed. Any other file is read as text.
@@ -24,8 +29,16 @@ _READERS = {
     ".npz": ("arrays.archives", "read_npz"),
     **dict.fromkeys((".parquet", ".pq"), ("tables.frames", "read_parquet")),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), ("tables.workbooks", "read_workbook")),
+    **dict.fromkeys((".feather", ".arrow"), ("tables.frames", "read_feather")),
+    **dict.fromkeys(
+        (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"), ("tables.statistical", "read_statistical")
+    ),
     **dict.fromkeys(PICTURE_SUFFIXES, ("pictures.folders", "read_pictures")),
 }
+_UNREAD = re.compile(
+    r"\.(7z|accdb|avro|db|dbf|dcm|docx?|duckdb|h5|h5ad|hdf5?|html?|joblib|mdb|mp3|mtx|nc|nii|numbers"
+    r"|orc|pdf|pickle|pkl|por|pth?|rar|rda|rdata|rds|sql|sqlite3?|tar|tgz|toml|wav|xlsb|xml|ya?ml)"
+)
 
 
 def read(
@@ -42,7 +55,9 @@ def read(
             n_values += chunk.numbers.size + chunk.n_rows * len(chunk.categories)
             limits.VALUES.check(n_values)
             chunks.append(chunk)
-        dataset = with_common_classes(concatenate(chunks), mapping)
+        dataset = without_codes(concatenate(chunks), given)
+        # A model does not look at labels, and so finds no fault with them.
+        dataset = dataset if given.is_for_model else with_common_classes(dataset, mapping)
         if classes:
             common = np.array(
                 list(classes.values()) if isinstance(classes, Mapping) else [], object
@@ -61,15 +76,22 @@ def read(
 def read_chunks(data: Any, **options: Any) -> Iterator[Dataset]:
     """The rows that `read` gives, a part at a time where the format allows."""
     with _naming(data):
-        yield from _chunks(data, ReadOptions(**options, stream=True))
+        given = ReadOptions(**options, stream=True)
+        yield from (without_codes(chunk, given) for chunk in _chunks(data, given))
 
 
 def _chunks(data: Any, options: ReadOptions) -> Iterator[Dataset]:
     is_path = isinstance(data, str | os.PathLike)
-    n_rows = 0
+    n_rows, text_columns = 0, TextColumns(options.text_embedder)
     for chunk in _from_path(Path(data), options) if is_path else [_from_memory(data, options)]:
         if chunk.n_rows == 0:
             continue
+        if chunk.names is None:
+            chunk = _with_column_options(chunk, options)
+        if not options.shared:
+            check_matched(chunk.unmatched)
+        if chunk.texts and chunk.embedder is None:
+            chunk = text_columns.add_to(chunk)
         if chunk.numbers.shape[1] == 0 and not chunk.categories:
             raise DataError("it has no columns to learn from, besides any label and id")
         n_rows += chunk.n_rows
@@ -79,13 +101,34 @@ def _chunks(data: Any, options: ReadOptions) -> Iterator[Dataset]:
         raise DataError("it has no rows")
 
 
+def check_matched(unmatched: Iterable[tuple[str, str]]) -> None:
+    """A mistyped --ignore must not let its column through."""
+    for option, column in unmatched:
+        raise DataError(f"--{option} {column!r} names no column; camdot inspect lists them")
+
+
+def _with_column_options(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """A bare matrix has no columns to name."""
+    given = [(role, column) for role in COLUMN_ROLES for column in getattr(options, role)]
+    return replace(dataset, unmatched=tuple(given))
+
+
 def _from_path(path: Path, options: ReadOptions) -> Iterator[Dataset]:
     if not path.exists():
         raise DataError("there is no such file or folder")
-    if path.is_dir():
-        module, function = "pictures.folders", "read_pictures"
-    else:
-        module, function = _READERS.get(path.suffix.lower(), ("text_formats", "read_text"))
+    module, function = "pictures.folders", "read_pictures"
+    if not path.is_dir():
+        if _UNREAD.fullmatch(suffix := inner_suffix(path)):
+            raise unread_format(suffix)
+        if suffix in _READERS and suffix != path.suffix.lower():
+            raise DataError(
+                f"only text is read from a {path.suffix} file; unpack this {suffix} file first"
+            )
+        if suffix not in _READERS:
+            return read_text(path, options)
+        module, function = _READERS[suffix]
+    elif next((f.suffix for f in path.rglob("[!._]*.*") if f.is_file()), "") == ".parquet":
+        module, function = "tables.frames", "read_parquet_folder"
     return getattr(import_module(f"{__package__}.{module}"), function)(path, options)
 
 
@@ -109,13 +152,13 @@ def _from_memory(data: Any, options: ReadOptions) -> Dataset:
     return dataset if labels is None else with_labels(dataset, labels)
 
 
-def _read_classes(classes: Path | str | Mapping[Any, Any] | None) -> dict[str, str]:
+def _read_classes(classes: Path | str | Mapping[Any, Any] | None) -> ClassMap:
     if classes is None or isinstance(classes, Mapping):
-        return class_map(classes or {})
+        return ClassMap(classes or {})
     from camdot.client.data.class_files import read_pairs
 
     with _naming(classes):
-        return class_map(read_pairs(Path(classes)))
+        return ClassMap(read_pairs(Path(classes)))
 
 
 @contextmanager

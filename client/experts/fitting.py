@@ -19,7 +19,7 @@ from camdot.common.protocol.records import Array, Record
 RIDGE = 10.0
 _TEST_ROWS = 10_000
 # The votes for the trees that the source scores its two experts at, and the factors on the logits.
-TREE_VOTES, SHARPNESS = np.linspace(0, 1, 5), np.array([0.45, 0.67, 1, 1.5, 2.25, 3.5])
+TREE_VOTES, SHARPNESS = np.linspace(0, 1, 5), np.array([1, 1.5, 2.25, 3.5])
 
 
 class Experts(Record):
@@ -73,8 +73,8 @@ def expert_inputs(
     encoded = dense(scaling.apply(arranged) if encoded is None else encoded)
     if scaling.kind != "mixed":
         encoded = encoded * np.float32(np.sqrt(encoded.shape[1]))
-    starts = schema.firsts[schema.width :]
-    watched = np.concatenate([scaling.columns[scaling.columns < schema.width], starts])
+    firsts = schema.firsts
+    watched = firsts[np.isin(firsts, scaling.columns) | (firsts >= schema.width)]
     return np.hstack([encoded, np.isnan(arranged[:, watched])], dtype=np.float32)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from camdot.client.data.names import MOST_CODES, category_key, column_key, listed, value_key
+from camdot.client.data.names import MOST_CODES, category_key, column_key, listed, whole_names
 from camdot.client.features.profile import Profile
 from camdot.client.features.schema import Schema
 
@@ -31,7 +31,9 @@ _ADVICE = {
     "unused": "The study did without it. To use it, give it one name and kind at all sites",
     "lost": "The study did without it. If the target has it under another name, rename it",
     "absent": "That site's other columns were used. If it has the column, give it the same name",
-    "constant": "It was used as it is. If the value stands for 'not measured', empty those cells",
+    "constant": (
+        "It was used as it is. If the value stands for 'not measured', give it to --missing"
+    ),
     "unit": "It was not converted. Check the unit, convert the column, and run the study again",
     "coding": "They were taken as different values. If they mean the same, write them the same way",
 }
@@ -59,6 +61,17 @@ def find_differences(schema: Schema, target: str, sites: Mapping[str, Profile]) 
     if schema.names is not None:
         findings = [*_absent(schema, target, sites), *_of_numbers(schema, sites)]
         findings += _of_categories(schema, target, sites)
+        # An embedding counts as the one column that it was made from.
+        parts = {
+            n: whole
+            for p in sites.values()
+            for n, whole in zip(p.names or (), whole_names(p.names), strict=True)
+            if n != whole
+        }
+        kept = (f for f in findings if f.column not in parts or f.kind not in ("unit", "constant"))
+        findings = list(
+            dict.fromkeys(f._replace(column=parts.get(f.column, f.column)) for f in kept)
+        )
     elif named := [name for name, profile in sites.items() if profile.names is not None]:
         warnings.append(
             f"{_some('site', named)}: other sites have no column names, so columns were matched "
@@ -68,10 +81,10 @@ def find_differences(schema: Schema, target: str, sites: Mapping[str, Profile]) 
 
 
 def _of_classes(schema: Schema, sources: Mapping[str, Profile]) -> Iterator[str]:
-    held = {site: set(map(value_key, profile.classes)) for site, profile in sources.items()}
+    held = {site: set(map(category_key, profile.classes)) for site, profile in sources.items()}
     classes_by_holders = defaultdict(list)
     for name in schema.classes:
-        holders = tuple(site for site in held if value_key(name) in held[site])
+        holders = tuple(site for site in held if category_key(name) in held[site])
         if len(holders) < len(held):
             classes_by_holders[holders].append(name)
     parts = []
@@ -120,7 +133,7 @@ def _why_unused(key: str, target: str, sites: Mapping[str, Profile]) -> str:
         return "it is empty at the target, or nearly"
     if sites[target].columns[key].kind == "number":
         return "it is empty, or nearly, at every source"
-    return "it is free text, or no source has values in it"
+    return "no value in it is common (if it is free text, give --text)"
 
 
 def _of_numbers(schema: Schema, sites: Mapping[str, Profile]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from camdot.client.data.labels import label_type, typed
-from camdot.client.data.names import category_key, column_key, listed, value_key
+from camdot.client.data.names import category_key, column_key, find_vectors, listed, whole_names
 from camdot.client.data.tables.numerals import is_number
 from camdot.client.features.profile import MAX_CATEGORIES, Profile
 from camdot.client.features.schema import Schema, widths_fit
@@ -15,17 +15,25 @@ from camdot.client.features.statistics import Statistics, describe_indicators, s
 from camdot.common.protocol.faults import Fault, Refusal
 from camdot.common.protocol.limits import MAX_CLASSES
 
+_FEWEST_COUNTS, _MOST_COMPARED = 8, 20_000
+
 
 def check_match(source: Profile, target: Profile) -> None:
     """Refuse a source whose columns cannot be matched with the target's without a guess."""
-    if source.embedder_digest != target.embedder_digest:
+    # A table need not have the other's text.
+    is_compared = bool(source.free_text) == bool(target.free_text) or None in (
+        source.names,
+        target.names,
+    )
+    if is_compared and source.embedder_digest != target.embedder_digest:
         theirs, ours = (repr(p.embedder) if p.embedder else "none" for p in (source, target))
-        detail = f"its picture model ({theirs}) differs from the target's ({ours})"
+        kind = "text" if source.free_text or target.free_text else "picture"
+        detail = f"its {kind} model ({theirs}) differs from the target's ({ours})"
     elif source.names is None or target.names is None:
         detail = _by_position(source, target)
     else:
-        detail = _by_name(source, target) or _by_kind(source, target)
-    if detail:
+        detail = _by_text(source, target) or _by_name(source, target) or _by_kind(source, target)
+    if detail := detail or _by_scale(source, target):
         raise Refusal(Fault.MISMATCH, detail)
 
 
@@ -37,6 +45,8 @@ def agree_schema(target: Profile, sources: Mapping[str, Profile]) -> Schema:
         kinds = _usable_columns(target, list(sources.values()))
         names = tuple(name for name, kind in kinds.items() if kind == "number")
         categories = {name: _values(name, everyone) for name in kinds if kinds[name] == "text"}
+    free_text = tuple(name for name in target.free_text if name in find_vectors(names))
+    is_embedded = free_text or not target.free_text
     classes = _classes(sources)
     kind_of_label = (
         label_type(classes) if all(p.labels_may_be_numbers for p in everyone) else "text"
@@ -50,8 +60,9 @@ def agree_schema(target: Profile, sources: Mapping[str, Profile]) -> Schema:
         # In the order in which scikit-learn's metrics expect a column for each.
         classes=tuple(classes[place] for place in np.argsort(typed(classes, kind_of_label))),
         label_type=kind_of_label,
-        embedder=target.embedder,
-        embedder_digest=target.embedder_digest,
+        free_text=free_text,
+        embedder=target.embedder if is_embedded else None,
+        embedder_digest=target.embedder_digest if is_embedded else None,
     )
 
 
@@ -87,7 +98,11 @@ def _by_position(source: Profile, target: Profile) -> str:
             f"of it and the target, one is a bare matrix and one has text columns: {listed(texts)}"
         )
     if not widths_fit(source.width, source.open_width, target.width, target.open_width):
-        return f"unequal widths: it has {source.width} columns, and the target {target.width}"
+        is_turned = source.n_rows == target.width or target.n_rows == source.width
+        advice = "; one seems to have its samples in columns, so transpose it" * is_turned
+        return (
+            f"unequal widths: it has {source.width} columns, and the target {target.width}{advice}"
+        )
     return ""
 
 
@@ -103,8 +118,59 @@ def _by_name(source: Profile, target: Profile) -> str:
             "label, give it an empty column in the label's place"
         )
     if not source.columns.keys() & target.columns.keys():
-        theirs, ours = (listed(c.name for c in p.columns.values()) for p in (source, target))
-        return f"it shares no column name with the target: it has {theirs}, and the target {ours}"
+        theirs, ours = (
+            listed(dict.fromkeys(whole_names(tuple(c.name for c in p.columns.values()))))
+            for p in (source, target)
+        )
+        is_turned = source.n_rows == len(target.columns) or target.n_rows == len(source.columns)
+        advice = "; one seems to have its samples in columns, so transpose it" * is_turned
+        return (
+            f"it shares no column name with the target: it has {theirs}, and the target "
+            f"{ours}{advice}"
+        )
+    return ""
+
+
+def _by_text(source: Profile, target: Profile) -> str:
+    for one, other in ((source, target), (target, source)):
+        for name in one.free_text:
+            if (column := other.columns.get(column_key(name))) and column.kind != "empty":
+                return (
+                    f"column {name!r} is free text at one of it and the target, and not at the "
+                    "other; settle it with --text, --category or --ignore"
+                )
+    return ""
+
+
+def _by_scale(source: Profile, target: Profile) -> str:
+    """Logarithms of counts are not whole, are smaller, and vary less for their size."""
+    if target.names is None or source.names is None:
+        places = [np.arange(min(source.width, target.width))] * 2
+    else:
+        theirs = {column_key(name): place for place, name in enumerate(source.names)}
+        shared = [
+            (theirs[key], j) for j, key in enumerate(map(column_key, target.names)) if key in theirs
+        ]
+        places = list(np.array(shared, int).reshape(-1, 2).T)
+    if len(places[0]) < _FEWEST_COUNTS:
+        return ""
+    pair = [
+        p.numbers.select(own[:_MOST_COMPARED])
+        for p, own in zip((source, target), places, strict=True)
+    ]
+    varies = (pair[0].deviation > 0) & (pair[1].deviation > 0)
+    for (counts, logs), odd in ((pair, "the target"), (pair[::-1], "it")):
+        if (
+            varies.sum() >= _FEWEST_COUNTS
+            and counts.is_count[varies].mean() > 0.9 > 9 * logs.is_count[varies].mean()
+        ):
+            sizes = logs.magnitude[varies] / counts.magnitude[varies]
+            spreads = logs.deviation[varies] / counts.deviation[varies]
+            if np.median(sizes) < 0.6 and np.median(spreads / sizes) < 0.7:
+                return (
+                    f"{odd} seems to be on a log scale, and the other site to hold raw counts; "
+                    "give all sites' data the same scale"
+                )
     return ""
 
 
@@ -123,7 +189,8 @@ def _by_kind(source: Profile, target: Profile) -> str:
             here, there = (text, "numbers") if words is source else ("numbers", text)
             return (
                 f"column {theirs.name!r} holds {here} at this source and {there} at the target; "
-                "write it the same way at both, or remove it (camdot inspect shows how it is read)"
+                "write it the same way at both, or give --category or --ignore (camdot inspect "
+                "shows how it is read)"
             )
     return ""
 
@@ -166,7 +233,9 @@ def _values(column: str, sites: Sequence[Profile]) -> tuple[str, ...]:
 
 
 def _classes(sources: Mapping[str, Profile]) -> tuple[str, ...]:
-    classes = _distinct((name for source in sources.values() for name in source.classes), value_key)
+    classes = _distinct(
+        (name for source in sources.values() for name in source.classes), category_key
+    )
     if len(classes) < 2:
         detail = f"a classifier needs two classes, and source {listed(sources)} has a single class"
         raise Refusal(Fault.ONE_CLASS, detail)

@@ -8,7 +8,7 @@ import numpy as np
 
 from camdot.client.data.dataset import Dataset, Matrix
 from camdot.client.data.labels import as_text
-from camdot.client.data.names import MOST_CODES, category_key, column_key
+from camdot.client.data.names import MOST_CODES, category_key, column_key, in_vector, whole_names
 from camdot.client.features.statistics import Statistics, describe_numbers
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.records import Record
@@ -44,6 +44,7 @@ class Profile(Record):
     # Empty at the target.
     classes: tuple[str, ...]
     labels_may_be_numbers: bool
+    free_text: tuple[str, ...]
     embedder: str | None
     embedder_digest: str | None
 
@@ -77,6 +78,7 @@ def describe(dataset: Dataset) -> Profile:
         id_columns=dataset.id_columns,
         classes=() if dataset.labels is None else tuple(sorted(set(dataset.labels))),
         labels_may_be_numbers=dataset.labels_may_be_numbers or dataset.labels is None,
+        free_text=tuple(dataset.texts),
         embedder=dataset.embedder,
         embedder_digest=dataset.embedder_digest,
     )
@@ -96,9 +98,11 @@ def common_values(values: np.ndarray) -> dict[str, float]:
 def _codes(
     names: tuple[str, ...], numbers: Matrix, statistics: Statistics
 ) -> dict[str, dict[str, float]]:
-    if not 0 < len(names) <= _WIDEST_WITH_CODES or not isinstance(numbers, np.ndarray):
+    if not 0 < len(set(whole_names(names))) <= _WIDEST_WITH_CODES or not isinstance(
+        numbers, np.ndarray
+    ):
         return {}
-    few = statistics.columns[statistics.levels <= MOST_CODES]
+    few = statistics.columns[(statistics.levels <= MOST_CODES) & ~in_vector(names, len(names))]
     return {names[j]: common_values(as_text(numbers[:, j])) for j in few}
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from camdot.client.data.dataset import Matrix, dense
+from camdot.client.data.names import find_vectors, in_vector
+from camdot.client.features.schema import Schema
 from camdot.client.features.statistics import MAX_DENSE_WIDTH, Statistics
 from camdot.common.protocol.faults import Fault, Refusal
 from camdot.common.protocol.limits import MIN_GROUP
@@ -22,6 +24,8 @@ _MAX_COLUMNS = 20_000
 _MAX_CODES = 5
 # In standard deviations: beyond about this, values grow only logarithmically.
 _SOFT_LIMIT = 4.0
+# Beside other columns, a whole embedding varies as much as this many of them.
+_EMBEDDING_COLUMNS = 16
 
 
 class Scaling(Record):
@@ -86,12 +90,13 @@ class Scaling(Record):
         return np.clip(values, -1e15, 1e15, out=values).astype(np.float32, copy=False)
 
 
-def choose_scaling(sites: Sequence[Statistics], n_numeric: int) -> Scaling:
+def choose_scaling(sites: Sequence[Statistics], schema: Schema) -> Scaling:
     """Medians over sites decide, so that one odd site cannot. The numeric columns come first."""
-    has_categories = len(sites[0].columns) > n_numeric
+    n_numeric, has_categories = schema.width, bool(schema.categories)
+    is_embedded = in_vector(schema.names, schema.n_arranged if schema.names else 0)
     columns = _varying_columns(sites)
     sites = [site.select(columns) for site in sites]
-    kind = "mixed" if has_categories else _kind(sites)
+    kind = "mixed" if has_categories or 0 < is_embedded.sum() < n_numeric else _kind(sites)
     is_sparse = (
         not has_categories
         and len(columns) > MAX_DENSE_WIDTH
@@ -107,7 +112,9 @@ def choose_scaling(sites: Sequence[Statistics], n_numeric: int) -> Scaling:
         if kind == "mixed" and all(site.bins.shape[1] > 1 for site in sites):
             bins = _stack(sites, "bins")
             discrete = np.max([site.levels for site in sites], axis=0) <= _MAX_CODES
-            knee = np.where(discrete, 0, _knees(bins))
+            knee = np.where(
+                discrete | (is_embedded.any() and is_embedded[columns]), 0, _knees(bins)
+            )
             compressed = np.arcsinh(bins / np.where(knee > 0, knee, 1)[:, None])
             means = np.where(knee > 0, compressed.mean(axis=2), means)
             deviations = np.where(knee > 0, compressed.std(axis=2), deviations)
@@ -119,6 +126,9 @@ def choose_scaling(sites: Sequence[Statistics], n_numeric: int) -> Scaling:
         else:
             # Over all sites, so that a column that is odd at one of them does not dominate.
             spread = np.sqrt(np.nanmean(distances**2, axis=0))
+            for places in find_vectors(schema.names).values():
+                parts = np.isin(columns, places)
+                spread[parts] = np.linalg.norm(spread[parts]) / np.sqrt(_EMBEDDING_COLUMNS)
         # A category then varies about as much as one numeric column, and its rare values least.
         scale = np.where(columns < n_numeric, 1 / np.where(spread > 0, spread, 1), np.sqrt(2))
     return Scaling(

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from camdot.client.data.dataset import Dataset, LabelType, Matrix, dense
 from camdot.client.data.labels import as_text
-from camdot.client.data.names import category_key, column_key, listed, value_key
+from camdot.client.data.names import category_key, column_key, find_vectors, listed, whole_names
 from camdot.client.data.tables.numerals import parse_number
 from camdot.common.errors import DataError
 from camdot.common.protocol.records import Record
@@ -25,6 +25,8 @@ class Schema(Record):
     numbered: tuple[str, ...] | None = None
     classes: tuple[str, ...]
     label_type: LabelType = "text"
+    # The columns whose embeddings are among the numeric ones.
+    free_text: tuple[str, ...] = ()
     embedder: str | None
     embedder_digest: str | None
 
@@ -35,13 +37,18 @@ class Schema(Record):
     @property
     def firsts(self) -> np.ndarray:
         """For each of the data's own columns, the first of the arranged columns that hold it."""
-        return np.cumsum([0, *[1] * self.width, *map(len, self.categories.values())])[:-1]
+        later = [place for places in find_vectors(self.names).values() for place in places[1:]]
+        return np.append(np.setdiff1d(np.arange(self.width), later), self.category_starts)
 
     @property
-    def column_names(self) -> list[str]:
-        """In the order of `firsts`. A bare matrix's are their numbers."""
-        numbers = map(str, np.arange(self.width) + (not self.open_width))
-        return [*(numbers if self.names is None else self.names), *self.categories]
+    def category_starts(self) -> np.ndarray:
+        return np.cumsum([self.width, *map(len, self.categories.values())])[:-1]
+
+    @property
+    def number_names(self) -> list[str]:
+        """What the user calls each numeric column. A bare matrix's are their numbers."""
+        numbers = np.arange(self.width) + (not self.open_width)
+        return list(map(str, numbers)) if self.names is None else whole_names(self.names)
 
     def places(self, names: tuple[str, ...] | None, width: int) -> np.ndarray:
         """Where each agreed numeric column is among a site's own; -1 where it lacks one."""
@@ -52,8 +59,9 @@ class Schema(Record):
 
     def check(self, dataset: Dataset) -> None:
         """Refuse data that lacks what the target had."""
-        if dataset.embedder_digest != self.embedder_digest:
-            expected = f"pictures embedded by {self.embedder!r}" if self.embedder else "numbers"
+        if dataset.embedder_digest != self.embedder_digest and (self.embedder or not dataset.texts):
+            kind = f"the text {listed(self.free_text)}" if self.free_text else "pictures"
+            expected = f"{kind} embedded by {self.embedder!r}" if self.embedder else "numbers"
             given = "another model's embeddings" if dataset.embedder else "numbers"
             raise DataError(f"the model expects {expected}, and these are {given}")
         if self._is_positional(dataset):
@@ -64,7 +72,10 @@ class Schema(Record):
             n for n in (*(self.names or ()), *self.categories) if column_key(n) not in own
         ]:
             cause = "" if dataset.has_header or self.numbered else ", since it has no header"
-            raise DataError(f"it lacks columns that the model uses{cause}: {listed(lacking)}")
+            raise DataError(
+                f"it lacks columns that the model uses{cause}: "
+                f"{listed(dict.fromkeys(whole_names(tuple(lacking))))}"
+            )
 
     def arrange(self, dataset: Dataset, rows: np.ndarray | slice) -> Matrix:
         """The agreed columns of `rows`, with NaN for what is missing."""
@@ -140,7 +151,7 @@ class Schema(Record):
 
     def class_numbers(self, labels: np.ndarray) -> np.ndarray:
         """-1 for a row with no label, or with one that the sources do not have."""
-        return _numbers_of(labels, self.classes, value_key)
+        return _numbers_of(labels, self.classes, category_key)
 
 
 def widths_fit(width: int, is_open: bool, other_width: int, other_is_open: bool) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import value_key
+from camdot.client.data.labels import is_measurement
+from camdot.client.data.names import category_key, find_vectors, in_vector, whole_names
 from camdot.client.data.tables.numerals import is_number
 from camdot.client.features.clipping import clip_extremes
 from camdot.client.features.encoding import Encoding
@@ -111,7 +112,9 @@ def _is_wide(dataset: Dataset) -> bool:
     numbers = dataset.numbers
     if numbers.shape[1] < WIDE or dataset.categories:
         return False
-    if not all(map(is_number, dataset.names or ())):
+    if dataset.names and not (
+        in_vector(dataset.names, numbers.shape[1]).all() or all(map(is_number, dataset.names))
+    ):
         return False
     if isinstance(numbers, np.ndarray):
         return int((np.fmax.reduce(numbers) > np.fmin.reduce(numbers)).sum()) >= _WIDE_VARYING
@@ -128,15 +131,23 @@ def _labelled(dataset: Dataset) -> Dataset:
     if counts.total() < MIN_ROWS:
         detail = f"too few rows have labels: {counts.total()}, and a source needs {MIN_ROWS}"
         raise Refusal(Fault.TOO_FEW_ROWS, detail)
-    if len(counts) > min(MAX_CLASSES, counts.total() / 2):
+    is_amount = dataset.labels_may_be_numbers and is_measurement(counts)
+    if is_amount or len(counts) > min(MAX_CLASSES, counts.total() / 2):
+        advice = "Check --label"
+        if is_amount:
+            advice = (
+                "They look like a measurement, and CAMDOT classifies: it does not regress. Cut "
+                "them "
+                "into a few bands or, if they are class numbers, name the column with --category"
+            )
         raise Refusal(
             Fault.UNREADABLE,
             f"its labels take {len(counts):,} values in {counts.total():,} rows, so they are not "
-            f"classes (at most {MAX_CLASSES:,}); check --label",
+            f"classes (at most {MAX_CLASSES:,}). {advice}",
         )
     commonest: dict[str, str] = {}
     by_count = sorted(counts, key=lambda label: (-counts[label], label))
-    names = {label: commonest.setdefault(value_key(label), label) for label in by_count}
+    names = {label: commonest.setdefault(category_key(label), label) for label in by_count}
     labels = np.array([names.get(label, "") for label in dataset.labels], object)
     return _where(replace(dataset, labels=labels), labels != "")
 
@@ -145,7 +156,10 @@ def _filled(dataset: Dataset) -> Dataset:
     """Rows that are all but empty would pass for typical ones."""
     if not isinstance(dataset.numbers, np.ndarray):
         return dataset
-    counts = dataset.numbers.shape[1] - np.isnan(dataset.numbers).sum(axis=1)
+    has_value = ~np.isnan(dataset.numbers)
+    if find_vectors(dataset.names):
+        has_value = has_value[:, np.unique(whole_names(dataset.names), return_index=True)[1]]
+    counts = has_value.sum(axis=1)
     counts = counts + sum(values != "" for values in dataset.categories.values())
     kept = counts > np.quantile(counts, 0.9) / 4
     return _where(dataset, kept) if kept.sum() >= MIN_ROWS else dataset

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import listed
+from camdot.client.data.names import listed, whole_names
 from camdot.client.experts.fitting import Experts
 from camdot.client.experts.trees import LEAST_LEAF_ROWS
 from camdot.client.features.pca import Summary
@@ -85,7 +85,7 @@ def _account(sent: _Sent, own: Contribution, n_rows: int) -> Iterator[str]:
     yield "Sealed, so that only other sites can read it:"
     profile, summary = map(sent.sealed.get, ("statistics.json", "summary.json"))
     if isinstance(profile, Profile) and isinstance(summary, Summary):
-        names = f": {listed(profile.names)}" if profile.names else ""
+        names = f": {listed(dict.fromkeys(whole_names(profile.names)))}" if profile.names else ""
         yield f"  statistics of {profile.width:,} numeric columns{names}"
         for column, shares in profile.categories.items():
             yield f"  the shares of common values in {listed([column])}: {listed(shares) or 'none'}"
@@ -98,7 +98,7 @@ def _account(sent: _Sent, own: Contribution, n_rows: int) -> Iterator[str]:
             f"{LEAST_LEAF_ROWS} rows or more in a leaf"
         )
     yield "  when it is the target, the shared space: column names, scaling, means and the basis"
-    yield "Never: ids, file paths or error texts.\n"
+    yield "Never: ids, free text, file paths or error texts.\n"
     total, best = _share_kept(own.dataset, sent)
     yield (
         f"The upload keeps {total:.0%} of the encoded data's variance, and at most {best:.0%} of "

@@ -88,7 +88,7 @@ def form_groups(dataset: Dataset, profile: Profile, size: int) -> Groups:
     labels = np.zeros(dataset.n_rows, str) if dataset.labels is None else dataset.labels
     names, classes = np.unique(labels.astype(str), return_inverse=True)
     try:
-        scaling = choose_scaling([arranged_statistics(schema, profile)], schema.width)
+        scaling = choose_scaling([arranged_statistics(schema, profile)], schema)
     except Refusal:
         # No column varies.
         scaling = _identity(np.zeros(1, int))

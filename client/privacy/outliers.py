@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from camdot.client.data.dataset import Dataset, dense
-from camdot.client.data.names import MOST_CODES, category_key
+from camdot.client.data.names import MOST_CODES, category_key, in_vector
 from camdot.client.features.clipping import clip_extremes
 from camdot.client.features.profile import OTHER, common_values
 from camdot.common.protocol.limits import MIN_GROUP, MIN_ROWS
@@ -65,7 +65,7 @@ def singled_out(dataset: Dataset) -> np.ndarray:
 
     In wide data any row can be told so, but only by someone who has the other rows.
     """
-    rows = dense(dataset.numbers)
+    rows = dense(dataset.numbers)[:, ~in_vector(dataset.names, dataset.numbers.shape[1])]
     rows = rows[:, np.fmax.reduce(rows) > np.fmin.reduce(rows)]
     if not 0 < rows.shape[1] <= min(len(rows) // 2, _WIDEST_CHECKED_JOINTLY):
         return np.zeros(len(rows), bool)

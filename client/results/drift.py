@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camdot.client.data.dataset import Dataset, dense
-from camdot.client.data.names import listed
+from camdot.client.data.names import in_vector, listed
 from camdot.client.features.schema import Schema
 from camdot.client.features.space import Space
 from camdot.client.results.ground import Columns, Ground, has_enough_values, magnitude, split_energy
@@ -38,8 +38,9 @@ def find_drift(ground: Ground, space: Space, dataset: Dataset) -> list[Drift]:
     arranged = schema.arrange(dataset, rows)
     found: list[Drift] = []
     if (columns := ground.columns) is not None:
-        arranged, names = dense(arranged), schema.column_names
-        for place in scaling.columns[scaling.columns < schema.width]:
+        arranged, names = dense(ground.without_codes(arranged)), schema.number_names
+        is_measured = ~in_vector(schema.names, schema.width)
+        for place in np.intersect1d(scaling.columns, np.flatnonzero(is_measured)):
             drifts = _of_numbers(columns, place, arranged[:, place])
             found += [Drift(f"column {names[place]!r} {text}", p) for text, p in drifts][:1]
         found += _of_categories(columns, schema, arranged, dataset, rows)
@@ -53,7 +54,8 @@ def find_drift(ground: Ground, space: Space, dataset: Dataset) -> list[Drift]:
         aligned = np.median(leading / (leading + rest))
         # Noise lies at the middle of the main axes, or far off them. Ordinary subgroups do neither.
         is_odd = aligned < ground.poor_alignment or np.median(rest) > _OFF_AXES * ground.usual_rest
-        if aligned < ground.usual_alignment / 2 and is_odd:
+        by_chance, usual = space.n_leading / len(space.mean), ground.usual_alignment
+        if is_odd and aligned < min(usual / 2, (usual * by_chance) ** 0.5):
             text = "the columns no longer go together as they did, as if the rows were noise"
             found.append(Drift(text, True))
     return found
@@ -105,7 +107,7 @@ def _of_gaps(usual: float, n_values: int, n_rows: int) -> Iterator[tuple[str, bo
 def _of_categories(
     columns: Columns, schema: Schema, arranged: np.ndarray, dataset: Dataset, rows: np.ndarray
 ) -> Iterator[Drift]:
-    starts = schema.firsts[schema.width :]
+    starts = schema.category_starts
     for start, (name, values) in zip(starts, schema.categories.items(), strict=True):
         block = arranged[:, start : start + len(values)]
         usual, has_value = columns.mean[start : start + len(values)], ~np.isnan(block[:, 0])

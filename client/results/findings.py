@@ -243,6 +243,7 @@ class Findings:
             "warnings": self.warnings,
             "uploads": {site: form.model_dump() for site, form in self.notes.forms.items()},
             "experts": list(self.voters),
+            "embedder": self.model.space.encoding.columns.embedder,
             "uploaded_components": self.model.space.basis.shape[1],
             "settings": self.study.settings.model_dump(mode="json"),
             "seed": self.study.settings.seed,

@@ -59,6 +59,7 @@ def finish(
         space=space,
         classifier=outcome.classifier.calibrated(reduced, estimate.accuracy, outcome.class_shares),
         panel=panel,
+        remembered=dataset.reading,
         anomaly=anomaly,
         open_set=outcome.open_set
         and outcome.open_set.for_target(reduced, settings.false_alarm_rate),

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from camdot.client.data.dataset import Matrix, dense
+from camdot.client.data.missing_codes import is_conventional
 from camdot.client.features.clipping import clip_extremes
 from camdot.client.features.ranges import Ranges
 from camdot.client.features.space import Space
@@ -49,6 +50,10 @@ class Columns(Record):
             ceiling=high + reach,
         )
 
+    def is_far(self, arranged: np.ndarray) -> np.ndarray:
+        numbers = arranged[:, : len(self.floor)]
+        return (numbers < self.floor) | (numbers > self.ceiling)
+
 
 class Ground(Record):
     # None for wide data.
@@ -90,16 +95,25 @@ class Ground(Record):
             class_shares=class_shares,
         )
 
+    def without_codes(self, arranged: Matrix) -> Matrix:
+        """A conventional code that the target's rows did not have is known by being far out."""
+        if self.columns is None or not isinstance(arranged, np.ndarray):
+            return arranged
+        rows, places = np.nonzero(self.columns.is_far(arranged))
+        if (is_code := is_conventional(arranged[rows, places])).any():
+            arranged = arranged.copy()
+            arranged[rows[is_code], places[is_code]] = np.nan
+        return arranged
+
     def judge(
         self, space: Space, arranged: Matrix, encoded: Matrix
     ) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row can be given a label, and a note on it."""
         notes = np.full(arranged.shape[0], "", object)
         if self.columns is not None:
-            numbers = dense(arranged)[:, : len(self.columns.floor)]
-            is_far = (numbers < self.columns.floor) | (numbers > self.columns.ceiling)
+            is_far = self.columns.is_far(dense(arranged))
             if len(rows := np.flatnonzero(is_far.any(axis=1))):
-                names = np.array(space.encoding.columns.column_names, object)
+                names = np.array(space.encoding.columns.number_names, object)
                 notes[rows] = "a far-out value in column " + names[is_far[rows].argmax(axis=1)]
         is_far = _energy(space, encoded) > _FARTHEST**2 * self.energy
         is_empty = ~has_enough_values(space, arranged, self.filled)
@@ -114,7 +128,7 @@ def filled_shares(space: Space, arranged: Matrix) -> np.ndarray:
         )
         return 1 - gaps.sum(axis=1) / arranged.shape[1]
     schema = space.encoding.columns
-    return 1 - np.isnan(arranged[:, schema.firsts] if schema.categories else arranged).mean(axis=1)
+    return 1 - np.isnan(arranged[:, schema.firsts] if schema.names else arranged).mean(axis=1)
 
 
 def has_enough_values(space: Space, arranged: Matrix, usual_filled: float) -> np.ndarray:

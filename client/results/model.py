@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field
 from scipy import sparse
 from scipy.special import softmax
 
 from camdot.client.data.dataset import Dataset, Matrix
 from camdot.client.data.labels import typed
+from camdot.client.data.options import DATA_OPTIONS, REPEATABLE, ReadOptions, Remembered
 from camdot.client.data.reading import read, read_chunks
 from camdot.client.experts.fitting import expert_inputs
 from camdot.client.experts.voting import Panel
@@ -44,6 +46,7 @@ class Model(Record):
     # A model of format 1 has none, and judges every row.
     ground: Ground | None = None
     search: Search | None = None
+    remembered: Remembered = Field(default_factory=Remembered)
 
     @classmethod
     def from_file(cls, file: BinaryIO) -> Self:
@@ -155,13 +158,25 @@ class Model(Record):
         write_atomically(Path(path), self.file_content())
 
     def reading(self, **given: Any) -> dict[str, Any]:
-        """The options with which to read rows for this model."""
-        columns = self.space.encoding.columns
-        return {
-            **given,
-            "embedder": given.get("embedder") or columns.embedder,
+        """The options with which to read rows: those given, then those of the model's study."""
+        columns, options = self.space.encoding.columns, self.remembered.model_dump()
+        if unknown := given.keys() - {*DATA_OPTIONS} | given.keys() & {"classes"}:
+            raise TypeError(f"unexpected keyword {min(unknown)!r}")
+        stated = ReadOptions(**given)
+        options["text"] = columns.free_text
+        # Without a header, a column's number changes if the label is left out.
+        options["category"] = () if columns.numbered else tuple(columns.categories)
+        for name in REPEATABLE:
+            options[name] = (*options[name], *getattr(stated, name))
+        return options | {
+            "label": stated.label,
+            "sheet": stated.sheet or options["sheet"],
+            "encoding": stated.encoding or options["encoding"],
+            "embedder": stated.embedder or columns.embedder,
+            "text_embedder": stated.text_embedder or columns.embedder,
+            "embedder_digest": columns.embedder_digest,
             "features": (*(columns.names or ()), *columns.categories),
-            "categories": tuple(columns.categories),
+            "shared": True,
         }
 
     def admit(self, dataset: Dataset, origin: Any, accept_drift: bool) -> tuple[Dataset, list[str]]:
@@ -196,6 +211,8 @@ class Model(Record):
     def _score(
         self, others: Sequence[Classifier], arranged: Matrix
     ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+        if self.ground is not None and "none" not in map(str.lower, self.remembered.missing):
+            arranged = self.ground.without_codes(arranged)
         encoded = self.space.encoding.scaling.apply(arranged)
         # In double precision, so that rounding does not depend on the size of the block.
         reduced = self.space.project(encoded, np.float64).astype(np.float32)

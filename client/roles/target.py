@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from camdot.client.data.dataset import Dataset
+from camdot.client.data.names import whole_names
 from camdot.client.experts.fitting import Experts
 from camdot.client.features.differences import find_differences
 from camdot.client.features.encoding import Encoding
@@ -72,7 +73,7 @@ class TargetRole(Role):
         differences = find_differences(schema, name, profiles := {name: own, **sources})
         warnings = differences.warnings
         scaling = choose_scaling(
-            [arranged_statistics(schema, p) for p in (own, *sources.values())], schema.width
+            [arranged_statistics(schema, p) for p in (own, *sources.values())], schema
         )
         width = len(scaling.columns)
         # Half-precision components, and room for each summary's mean and variances.
@@ -174,4 +175,4 @@ class TargetRole(Role):
 
 def _named(profile: Profile) -> tuple[int, int, int]:
     values = sum(map(len, (*profile.categories.values(), *profile.codes.values())))
-    return len(profile.columns), values, len(profile.classes)
+    return len({*whole_names(profile.names), *profile.categories}), values, len(profile.classes)

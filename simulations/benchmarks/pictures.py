@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from PIL import Image
 
+from camdot.client.data.embedding.pictures import PictureEmbedder
 from camdot.client.data.options import DEFAULT_EMBEDDER
-from camdot.client.data.pictures.embedder import Embedder
 from camdot.client.data.reading import read
 from camdot.common.devices import resolve_device
 from camdot.simulations.baselines.peers import pooled_regression
@@ -34,7 +34,7 @@ def embedding(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]
     sample = scratch / "pictures"
     sample.mkdir()
     files = [Path(shutil.copy(path, sample / f"{n:04}.jpg")) for n, path in enumerate(chosen)]
-    model = Embedder(DEFAULT_EMBEDDER).folder
+    model = PictureEmbedder(DEFAULT_EMBEDDER, Path()).folder
     _plain_loop(model, files[:1])
     theirs = timed(_plain_loop, model, files)
     with patch.dict(os.environ, XDG_CACHE_HOME=str(scratch / "empty cache")):

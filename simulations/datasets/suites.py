@@ -23,6 +23,7 @@ SUITES = {
     "Amazon reviews": ("amazon-reviews", "*.svmlight"),
     "Digits": ("digits", "*.npz"),
     "EMG gestures": ("emg-gestures", "*.npz"),
+    "Review sentences": ("review-sentences", "*.csv"),
     "Hotel bookings": ("tables/hotel-bookings", "*.csv"),
     "Stroke trial": ("tables/stroke-trial", "*.csv"),
     "SUPPORT2": ("tables/support2", "*.csv"),

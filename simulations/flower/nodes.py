@@ -59,6 +59,7 @@ def _exchange_role(message: Message, context: Context) -> Message:
     if "warnings" not in role:
         with _noting_error(role):
             role["warnings"] = plan.source_warnings(role["site"], _read(plan, role["site"]))
+            role["unmatched"] = [" ".join(pair) for pair in _read(plan, role["site"]).unmatched]
             if role["site"] == plan.target:
                 _read_normal(plan)
     return Message(RecordDict({"role": role}), reply_to=message)

@@ -9,6 +9,7 @@ from flwr.app import ConfigRecord, Context, Message, RecordDict
 from flwr.proto.node_pb2 import NodeInfo
 from flwr.serverapp import Grid, ServerApp
 
+from camdot.client.data.reading import check_matched
 from camdot.common.errors import SettingsError, StudyError
 from camdot.server.app import build_server_app
 from camdot.simulations.flower.study_file import load_plan
@@ -61,6 +62,8 @@ def _main(grid: Grid, context: Context) -> None:
     plan = load_plan(str(context.run_config["study"]))
     sites, secret = _NamedGrid(grid, plan.names), secrets.token_bytes()
     roles = sites.tell({name: {"site": name, "secret": secret} for name in plan.names})
+    unmatched = set.intersection(*({*role["unmatched"]} for role in roles))
+    check_matched(text.partition(" ")[::2] for text in sorted(unmatched))
     if warnings := [text for role in roles for text in role["warnings"]]:
         sites.tell({plan.target: {"warnings": warnings}})
     build_server_app()(cast(Grid, sites), context)

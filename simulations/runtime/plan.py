@@ -8,6 +8,7 @@ from typing import Any
 
 from camdot.client.data.dataset import Dataset
 from camdot.client.data.names import listed
+from camdot.client.data.options import DATA_OPTIONS
 from camdot.client.data.reading import read
 from camdot.client.privacy.policy import Policy
 from camdot.common.devices import resolve_device
@@ -20,14 +21,13 @@ from camdot.simulations.runtime.site_names import name_sites, split_name
 
 # For these a source is left out, as a real one would be.
 _DECLINED = (Fault.UNLABELLED, Fault.POLICY, Fault.HELD_BACK)
-_READING = ("label", "classes", "embedder")
 
 
 class Plan:
     """Takes the arguments of `simulate`."""
 
     def __init__(self, sites: Any, target: str | None = None, **options: Any) -> None:
-        self._reading = {name: options.pop(name, None) for name in _READING}
+        self._reading = {name: options.pop(name, None) for name in DATA_OPTIONS}
         out, self._normal = options.pop("out", None), options.pop("normal", None)
         self._split, self._skew = options.pop("split", None), options.pop("skew", 0)
         policy = options.pop("policy", None)
@@ -74,7 +74,7 @@ class Plan:
         # A source that lacks the column named by `label` is a mistake, not an unlabelled site.
         labelled = self._reading["label"] is not None and name != self.target
         try:
-            return read(data, labelled=labelled, **self._reading)
+            return read(data, labelled=labelled, shared=True, **self._reading)
         except DataError as error:
             raise _SiteError(f"site {name!r}: {error}") from error
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from camdot.client.data.text_files import UNPACKERS
 from camdot.common.errors import SettingsError
 
 MAX_SITES = 10_000
@@ -34,8 +35,12 @@ def _split(site: str | os.PathLike[str]) -> tuple[str, Path]:
         raise SettingsError("sites that are not paths need names: pass {name: data, ...}")
     name, path = split_name(site)
     if name is None:
-        name = Path(os.path.abspath(path)).name if path.is_dir() else path.stem  # noqa: PTH100
+        name = Path(os.path.abspath(path)).name if path.is_dir() else _stem(path)  # noqa: PTH100
     return name, path
+
+
+def _stem(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() in UNPACKERS else path).stem
 
 
 def split_name(entry: str | os.PathLike[str]) -> tuple[str | None, Path]:

@@ -109,9 +109,9 @@ def test_what_is_ambiguous_is_refused(sites, message):
         agree(**sites)
 
 
-def test_free_text_and_another_sites_id_are_not_features():
+def test_names_and_another_sites_id_are_not_features():
     def extended(frame, line):
-        frame = frame.assign(remark=frame.id + " was seen").drop(columns="id")
+        frame = frame.assign(remark="Dr " + frame.id).drop(columns="id")
         frame.insert(0, "line", line)
         return frame
 

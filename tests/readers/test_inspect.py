@@ -17,7 +17,7 @@ def test_inspect_says_how_a_table_was_read_and_what_is_wrong(tmp_path, capsys):
         "'Ill': 24 rows",
         "hold one value only: 'chol'",
         "more than one row: '0'",
-        "'Ill', 'ill' differ only in spelling",
+        "'Ill', 'ill' were read as one class",
     ):
         assert expected in text
     assert "\x1b" not in text

@@ -1,15 +1,20 @@
+import hashlib
+import re
 import shutil
 import struct
 from functools import partial
 
 import numpy as np
 import pytest
+import transformers
 from PIL import ExifTags, Image
-from tiny_model import save_tiny_model
+from tiny_model import save_tiny_model, with_processor
 
+from camdot.client.data.embedding.pictures import PictureEmbedder
 from camdot.client.data.reading import read
 from camdot.common.errors import DataError
 
+FORMAT_1_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 GREYS = np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)
 GREYS[:10] = 255
 PICTURE = Image.fromarray(GREYS).convert("RGB")
@@ -120,9 +125,46 @@ def test_train_and_test_folders_are_not_classes(site, embed):
         embed(labelled=True)
 
 
-def test_the_default_model_gives_the_published_features(real_data, site):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"do_normalize": False},
+        {"do_center_crop": False, "size": {"height": 42, "width": 42}},
+        {"image_mean": [0.1, 0.2, 0.3], "image_std": [0.3, 0.2, 0.1]},
+    ],
+    ids=str,
+)
+def test_a_picture_is_prepared_as_the_models_settings_say(site, tmp_path, settings):
+    save(site, "a.png")
+    folder = save_tiny_model(tmp_path / "own", **settings)
+    inputs = transformers.BitImageProcessorPil.from_pretrained(folder)(PICTURE, return_tensors="pt")
+    expected = transformers.AutoModel.from_pretrained(folder)(**inputs).pooler_output.detach()
+    np.testing.assert_allclose(read(site, embedder=folder).numbers, expected, atol=0.06)
+
+
+def test_a_model_that_masks_at_random_or_gives_no_vector_is_refused(site, tmp_path):
+    save(site, "a.png")
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    masking = transformers.ViTMAEConfig(image_size=28, patch_size=7, initializer_range=0.2, **sizes)
+    segmenting = transformers.SegformerConfig(depths=[1] * 4, sr_ratios=[1] * 4)
+    for config, message in ((masking, "two embeddings"), (segmenting, "no meaningful vector")):
+        transformers.AutoModel.from_config(config).save_pretrained(folder := tmp_path / message)
+        with pytest.raises(DataError, match=f"gives {message}"):
+            read(site, embedder=with_processor(folder))
+
+
+def test_a_model_of_format_1_gets_its_old_features_and_the_revision_is_recorded(real_data, site):
     folder = real_data / "office-caltech"
     for picture in sorted((folder / "images/webcam/backpack").iterdir())[:4]:
         shutil.copy(picture, site)
-    ours, theirs = read(site).numbers, np.load(folder / "dinov2-small/webcam.npz")["X"][:4]
-    assert np.linalg.norm(ours - theirs) < 0.05 * np.linalg.norm(theirs)
+    today, theirs = read(site), np.load(folder / "dinov2-small/webcam.npz")["X"][:4]
+    assert re.fullmatch("facebook/dinov2-small@[0-9a-f]{40}", today.embedder)
+    np.testing.assert_array_equal(read(site, embedder=today.embedder).numbers, today.numbers)
+
+    files = [PictureEmbedder(today.embedder, site).folder / name for name in FORMAT_1_FILES]
+    digests = b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
+    digest = hashlib.sha256(b"whole picture, upright, on white, bicubic; pooled output" + digests)
+    old = read(site, embedder_digest=digest.hexdigest())
+    assert old.embedder_digest == digest.hexdigest() != today.embedder_digest
+    assert np.linalg.norm(old.numbers - theirs) < 0.05 * np.linalg.norm(theirs)

@@ -235,5 +235,5 @@ def test_classes_file_maps_some_labels_and_keeps_the_rest(read_text, tmp_path, c
 
 
 def test_a_class_mapped_twice_is_refused(read_text):
-    with pytest.raises(DataError, match="'YES' is mapped to both"):
-        read_text(CLEAN, classes={"yes": "1", "YES": "0"})
+    with pytest.raises(DataError, match="' yes' is mapped to both"):
+        read_text(CLEAN, classes={"yes": "1", " yes": "0"})

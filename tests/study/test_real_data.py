@@ -108,7 +108,7 @@ def test_a_sources_experts_barely_tell_its_own_rows_from_fresh_ones(suite):
             schema = agree_schema(own.profile, {"s": own.profile})
         except camdot.CamdotError:
             continue
-        scaling = choose_scaling([arranged_statistics(schema, own.profile)], schema.width)
+        scaling = choose_scaling([arranged_statistics(schema, own.profile)], schema)
         encoding = Encoding(columns=schema, scaling=scaling, summary_components=8)
         experts, classes = fit_experts(own.dataset, encoding), schema.class_numbers(whole.labels)
         inputs = expert_inputs(encoding, schema.arrange(whole, slice(None)))

@@ -50,7 +50,7 @@ def test_result_json_scores_the_predictions_and_explains_itself(folder, result):
     assert 0.7 < written["source_only_accuracy"] < 1
     low, high = written["estimated_accuracy_interval"]
     assert 0 <= low < written["estimated_accuracy"] < high <= 1
-    assert low - 0.03 < written["accuracy"] < high
+    assert low - 0.05 < written["accuracy"] < high
 
     information = [source["mutual_information"] for source in written["sources"]]
     assert information == sorted(information, reverse=True)

@@ -122,6 +122,8 @@ def _datasets(
             raise DataError(
                 f"{values.name!r} has {n_rows:,} rows, but {other.name!r} is shaped "
                 f"{other.shape}; it needs one value for each row"
+                + ". Its samples seem to be in its columns, so transpose it"
+                * (math.prod(other.shape) == width)
             )
         other.shape, other.by_column = (n_rows,), False
     step = CHUNK_VALUES // max(width, 1) if options.stream and not values.by_column else n_rows

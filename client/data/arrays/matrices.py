@@ -10,6 +10,7 @@ from scipy import sparse
 from camdot.client.data import limits
 from camdot.client.data.dataset import Dataset, Matrix
 from camdot.client.data.labels import as_text, holds_text
+from camdot.client.data.names import label_text
 from camdot.client.data.options import ReadOptions
 from camdot.common.errors import DataError
 
@@ -49,10 +50,16 @@ def with_labels(dataset: Dataset, labels: Any) -> Dataset:
     if values.size != n_rows or max(values.shape, default=1) != n_rows:
         raise DataError(
             f"there are {n_rows:,} rows, but the labels are shaped {values.shape}; "
-            "give one label for each row"
+            + (
+                "its samples seem to be in its columns, so transpose it"
+                if values.size == dataset.numbers.shape[1]
+                else "give one label for each row"
+            )
         )
     values = values.ravel()
-    return replace(dataset, labels=as_text(values), labels_may_be_numbers=not holds_text(values))
+    return replace(
+        dataset, labels=as_text(values, label_text), labels_may_be_numbers=not holds_text(values)
+    )
 
 
 def _as_numbers(values: Any) -> Matrix:

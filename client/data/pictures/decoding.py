@@ -1,4 +1,4 @@
-"""From a picture file to upright RGB pixels of a model's size."""
+"""From a picture file to upright RGB pixels."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from camdot.common.errors import DataError
 # Whatever the file is named. Pillow knows more formats, and runs other programs for some.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 # Shrinking in whole steps is quick. Stopping at twice the size leaves the rest to a good filter.
-_HEADROOM = 2
+HEADROOM = 2
 
 
 def check_picture(folder: Path, name: Path) -> None:
@@ -22,13 +22,12 @@ def check_picture(folder: Path, name: Path) -> None:
         pass
 
 
-def decode(folder: Path, name: Path, size: tuple[int, int]) -> np.ndarray:
-    """The whole picture, uncropped, as bytes shaped (height, width, 3)."""
+def decode(folder: Path, name: Path, side: int) -> Image.Image:
+    """Upright and in RGB. A large JPEG is decoded at a size nearer to the model's `side`."""
     with _opened(folder, name) as picture:
-        picture.draft(None, (_HEADROOM * max(size),) * 2)
+        picture.draft(None, (HEADROOM * side,) * 2)
         ImageOps.exif_transpose(picture, in_place=True)
-        resized = _as_rgb(picture).resize(size, Image.Resampling.BICUBIC, reducing_gap=_HEADROOM)
-    return np.asarray(resized)
+        return _as_rgb(picture)
 
 
 def ignoring_size_warnings() -> warnings.catch_warnings:

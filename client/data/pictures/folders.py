@@ -3,20 +3,17 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from camdot.client.data import limits
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import canonical, listed
+from camdot.client.data.embedding.pictures import PictureEmbedder
+from camdot.client.data.names import label_text, listed
 from camdot.client.data.options import DEFAULT_EMBEDDER, PICTURE_SUFFIXES, ReadOptions
-from camdot.client.data.pictures.decoding import check_picture, ignoring_size_warnings
-from camdot.client.data.pictures.embedder import Embedder
-from camdot.client.data.pictures.embedding_cache import EmbeddingCache
+from camdot.client.data.pictures.decoding import ignoring_size_warnings
 from camdot.common.errors import DataError
-from camdot.common.progress import progress
 
 # Pictures that Pillow cannot open. Passing over them would lose rows unnoticed.
 _OTHER_PICTURES = (".heic", ".heif", ".dcm", ".cr2", ".nef", ".arw", ".dng", ".jxl")
@@ -37,19 +34,24 @@ def read_pictures(path: Path, options: ReadOptions) -> Iterator[Dataset]:
     if strays := [name for name in names if name.suffix.lower() not in PICTURE_SUFFIXES]:
         notes.append(f"left out, as not pictures: {listed(strays)}")
 
-    embedder = Embedder(options.embedder or DEFAULT_EMBEDDER)
+    embedder = PictureEmbedder(
+        options.embedder or DEFAULT_EMBEDDER, folder, options.embedder_digest
+    )
     step = _STREAMED_PICTURES if options.stream else len(pictures)
     for start in range(0, len(pictures), step):
         part = pictures[start : start + step]
-        numbers, n_new, warnings = _embed(folder, part, embedder)
+        with ignoring_size_warnings():
+            keys = [_content_key(folder, name) for name in part]
+            numbers, note, warnings = embedder.embed(keys, part, f"Embedding {folder.name}")
         yield Dataset(
             numbers,
             labels=labels[start : start + step] if any(labels) else None,
             labels_may_be_numbers=False,
             ids=np.array([_as_text(name.as_posix()) for name in part], dtype=object),
+            pictures=np.array([folder / name for name in part], dtype=object),
             embedder=embedder.name,
             embedder_digest=embedder.digest,
-            notes=(*notes, f"embedded by {embedder.name}: {n_new:,} new, the rest from the cache"),
+            notes=(*notes, note),
             warnings=warnings,
         )
 
@@ -77,24 +79,7 @@ def _labels(pictures: list[Path], needed: bool) -> np.ndarray:
             "one folder per class"
         )
     folders = ["" if is_split or len(name.parts) == 1 else name.parts[0] for name in pictures]
-    return np.array([canonical(_as_text(folder)) for folder in folders], dtype=object)
-
-
-def _embed(
-    folder: Path, names: list[Path], embedder: Embedder
-) -> tuple[np.ndarray, int, tuple[str, ...]]:
-    keys = [_content_key(folder, name) for name in names]
-    with EmbeddingCache(embedder.digest) as cache, ignoring_size_warnings():
-        vectors = cache.fetch(keys)
-        new = {key: name for key, name in zip(keys, names, strict=True) if key not in vectors}
-        # A bad file is named now, not after minutes of embedding.
-        for name in new.values():
-            check_picture(folder, name)
-        embedded = chain.from_iterable(embedder.embed(folder, list(new.values())))
-        for key in progress(new, f"Embedding {folder.name}"):
-            vectors[key] = next(embedded)
-            cache.store(key, vectors[key])
-    return np.stack([vectors[key] for key in keys]), len(new), cache.warnings
+    return np.array([label_text(_as_text(folder)) for folder in folders], dtype=object)
 
 
 def _content_key(folder: Path, name: Path) -> bytes:

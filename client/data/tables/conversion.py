@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from camdot.client.data import limits
 from camdot.client.data.arrays.matrices import find_infinite
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import canonical, column_key, listed
+from camdot.client.data.names import MISSING, canonical, label_text, listed, tidy
 from camdot.client.data.options import ReadOptions
 from camdot.client.data.tables import cells, roles
 from camdot.client.data.tables.cells import Block
@@ -42,6 +42,8 @@ class Table:
 def read_table(table: Table, options: ReadOptions) -> Iterator[Dataset]:
     if table.edited and table.header is not None:
         table = replace(table, blocks=partial(_without_repeats, table.header, table.blocks))
+    if options.missing:
+        table = replace(table, blocks=partial(_without_missing, options.missing, table.blocks))
     blocks = (block for block in table.blocks() if len(block.rows))
     if (first := next(blocks, None)) is None:
         return
@@ -66,6 +68,20 @@ def _without_repeats(
         yield block.filter(~repeats) if repeats.any() else block
 
 
+def _without_missing(
+    codes: Sequence[str], blocks: Callable[[], Iterator[Block]]
+) -> Iterator[Block]:
+    words = pa.array(
+        [code.strip().lower() for code in codes if code.lower() != "none"], pa.string()
+    )
+
+    def emptied(column: pa.Array) -> pa.Array:
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
+        return pc.if_else(pc.is_in(text, words), None, column)
+
+    return (Block(list(map(emptied, block.columns)), block.rows) for block in blocks())
+
+
 class _Converter:
     def __init__(self, table: Table, first: Block, options: ReadOptions) -> None:
         width = len(first.columns)
@@ -75,16 +91,24 @@ class _Converter:
         self.table = table
         self.names = table.header or [str(number) for number in range(1, width + 1)]
         roles.check_distinct(self.names)
-        self.label = roles.find_label(self.names, table.header is not None, options)
-        self.ids = roles.find_ids(self.names, first.columns, self.label, options)
-        others = [j for j in range(width) if j != self.label and j not in self.ids]
+        given, self.unmatched = roles.find_given(self.names, options)
+        self.label = roles.find_label(self.names, first.columns, table.header is not None, options)
+        self.label_is_category = (
+            given.pop(-1 if self.label is None else self.label, "") == "category"
+        )
+        settled = {*given, *([] if self.label is None else [self.label])}
+        self.ids = [j for j, role in given.items() if role == "id"]
+        self.ids += roles.find_ids(self.names, first.columns, settled, options)
+        others = [j for j in range(width) if j not in settled and j not in self.ids]
         self.kinds = self._find_kinds([j for j in others if self.names[j]], first)
-        if table.header is not None:
-            known = set(map(column_key, options.categories))
-            self.kinds |= {
-                j: ColumnKind("text") for j in others if column_key(self.names[j]) in known
-            }
-        self.numeric, self.text = self._of_kind("number", "empty"), self._of_kind("text")
+        if options.is_for_model:
+            # Whatever else looks like text, the model does not use it.
+            self.kinds |= {j: ColumnKind("category") for j in self._of_kind("text")}
+        for role in ("category", "text"):
+            self.kinds |= {j: ColumnKind(role) for j in given if given[j] == role}
+        self.ignored = [j for j, role in given.items() if role == "ignore"]
+        self.numeric = self._of_kind("number", "empty")
+        self.categories, self.texts = self._of_kind("category"), self._of_kind("text")
         self.marks = self._find_marks()
         self.notes = (*table.notes, *self._notes())
         self.warnings = tuple(self._warnings(first, others))
@@ -124,7 +148,9 @@ class _Converter:
 
     def _notes(self) -> Iterator[str]:
         if self.label is not None:
-            yield f"the label is column {self.names[self.label]!r}"
+            yield f"the label is column {self.names[self.label] or self.label + 1!r}"
+        if self.ignored:
+            yield f"left out, by --ignore: {listed(self.names[j] for j in self.ignored)}"
         if self.ids:
             yield f"the id is column {self.names[self.ids[0]] or '1'!r}"
         if self.ids[1:]:
@@ -137,9 +163,20 @@ class _Converter:
     def _warnings(self, first: Block, columns: list[int]) -> Iterator[str]:
         for j in columns:
             if not self.names[j] and first.columns[j].null_count < len(first.rows):
-                yield f"column {j + 1} has no name, so it is left out"
+                yield (
+                    f"column {j + 1} has no name, so it was left out. If it is the label, give "
+                    f"--label {j + 1}"
+                )
+            if j in self.marks and roles.has_serial_numbers(first.columns[j]):
+                yield (
+                    f"column {self.names[j]!r} has long whole numbers that all differ. It was read "
+                    f"as a measurement. If it is an id, give --id"
+                )
             if j in self.kinds and (doubt := self.kinds[j].doubt):
-                yield f"column {self.names[j]!r} {doubt}, so it is read as categories"
+                yield (
+                    f"column {self.names[j]!r} {doubt}, so it was read as categories. If that is "
+                    f"right, give --category; if a word means no value, --missing"
+                )
 
     def convert(self, block: Block) -> Dataset:
         if self.table.edited:
@@ -148,15 +185,21 @@ class _Converter:
         return Dataset(
             self._numbers(block),
             names=tuple(self.names[j] for j in self.numeric),
-            categories={self.names[j]: cells.map_text(columns[j], _as_name) for j in self.text},
-            labels=None if self.label is None else cells.map_text(columns[self.label], _as_name),
+            categories={
+                self.names[j]: cells.map_text(columns[j], _as_name) for j in self.categories
+            },
+            texts={self.names[j]: cells.map_text(columns[j], _as_prose) for j in self.texts},
+            labels=None if self.label is None else cells.map_text(columns[self.label], _as_label),
             labels_may_be_numbers=self.label is None
-            or self.table.edited
-            or not cells.is_text(columns[self.label]),
+            or (
+                not self.label_is_category
+                and (self.table.edited or not cells.is_text(columns[self.label]))
+            ),
             ids=cells.as_typed(columns[self.ids[0]]) if self.ids else None,
             label_column=None if self.label is None else self.names[self.label],
             id_columns=tuple(self.names[j] for j in self.ids),
             has_header=self.table.header is not None,
+            unmatched=tuple(self.unmatched),
             notes=self.notes,
             warnings=(*self.warnings, *self._possible_footer(block)),
         )
@@ -182,7 +225,8 @@ class _Converter:
         value = listed([block.columns[column][position].as_py()])
         return DataError(
             f"row {block.rows[position]:,}, column {self.names[column]!r}: {value} {fault}; "
-            "correct it, or leave the cell empty"
+            "correct it or leave the cell empty. If it means no value, give it to --missing; if "
+            "the column holds codes, give --category"
         )
 
     def _possible_footer(self, block: Block) -> Iterator[str]:
@@ -199,9 +243,17 @@ class _Converter:
             if not _TOTAL.fullmatch(word) or word in cells.as_typed(column[:-1]):
                 continue
             has_gaps = any(other[-1].as_py() is None for other in block.columns)
-            if has_gaps or j not in (*self.text, self.label):
+            if has_gaps or j not in (*self.categories, *self.texts, self.label):
                 raise DataError(f"row {block.rows[-1]:,} looks like a row of totals; delete it")
 
 
 def _as_name(cell: str) -> str:
     return canonical(_WHOLE_WITH_COMMA.sub("", cell))
+
+
+def _as_label(cell: str) -> str:
+    return label_text(_WHOLE_WITH_COMMA.sub("", cell))
+
+
+def _as_prose(cell: str) -> str:
+    return "" if (text := tidy(cell)).lower() in MISSING else text

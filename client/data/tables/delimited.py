@@ -2,12 +2,13 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -27,14 +28,20 @@ if TYPE_CHECKING:
 
 # In order of preference: a comma in a file that also has semicolons is a decimal mark.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_QUOTED_CELLS = [re.compile(rf"(^|[,;\t|]){q}[^{q}]*{q}([,;\t|]|$)", re.M) for q in "'\""]
 _CHARACTERS_PER_COLUMN = 2000
+
+
+class _Dialect(NamedTuple):
+    separator: str
+    quote: str
 
 
 def read_delimited(
     path: Path, start: str, encoding: str, options: ReadOptions
 ) -> Iterator[Dataset]:
-    separator, sample = split_sample(start)
-    layout = find_layout(sample, options)
+    dialect, sample = _split_sample(start)
+    layout, separator = find_layout(sample, options), dialect.separator
     if layout.width == 1 and all(separator in "".join(row) for row in sample[:5] if row):
         raise DataError(
             "each row is one quoted value, as when a spreadsheet has put a whole line in a cell; "
@@ -42,8 +49,11 @@ def read_delimited(
         )
     table = Table(
         layout.header,
-        partial(_blocks, path, separator, layout),
-        notes=(f"{encoding} text, separated by {_SEPARATORS[separator]}", layout.note),
+        partial(_blocks, path, encoding, dialect, layout),
+        notes=(
+            f"{encoding.removesuffix('-sig')} text, separated by {_SEPARATORS[separator]}",
+            layout.note,
+        ),
         # Semicolons are the separator where the decimal mark may be a comma.
         usual_marks={",": ".,", ";": ""}.get(separator, "."),
         edited=True,
@@ -51,9 +61,16 @@ def read_delimited(
     return read_table(table, options)
 
 
-def split_sample(start: str) -> tuple[str, list[list[str]]]:
+def _split_sample(start: str) -> tuple[_Dialect, list[list[str]]]:
     """The separator that splits the most rows alike, and the first rows."""
-    samples = {separator: _sample(start, separator) for separator in _SEPARATORS}
+    lines = start[:100_000].splitlines()[:SAMPLE_ROWS]
+    single, double = (sum(bool(cell.search(line)) for line in lines) for cell in _QUOTED_CELLS)
+    quote = (
+        "'"
+        if single > max(double, len(lines) / 2) or (not double and _QUOTED_CELLS[0].match(start))
+        else '"'
+    )
+    samples = {separator: _sample(start, _Dialect(separator, quote)) for separator in _SEPARATORS}
     if not any(map(is_number, chain.from_iterable(samples[" "][-1:]))):
         del samples[" "]
 
@@ -63,36 +80,40 @@ def split_sample(start: str) -> tuple[str, list[list[str]]]:
         return alike / max(widths.total(), 1) / (4 if separator == " " else 1)
 
     best = max(samples, key=evenness)
-    best = best if evenness(best) else ","
-    return best, samples[best]
+    # A table of one column has no separator, though its text may hold spaces.
+    best = best if evenness(best) > (0.125 if best == " " else 0) else ","
+    return _Dialect(best, quote), samples[best]
 
 
-def _sample(start: str, separator: str) -> list[list[str]]:
+def _sample(start: str, dialect: _Dialect) -> list[list[str]]:
     rows: list[list[str]] = []
     try:
-        rows.extend(islice(_split(io.StringIO(start), separator, strict=False), SAMPLE_ROWS))
+        rows.extend(islice(_split(io.StringIO(start), dialect, strict=False), SAMPLE_ROWS))
     except csv.Error:
         # Under a wrong separator a field can be too long. Under the right one, reading says so.
         return rows or [[start[:100]]]
     return rows
 
 
-def _split(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
+def _split(lines: Iterable[str], dialect: _Dialect, strict: bool) -> "Reader":
+    separator, quote = dialect
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return csv.reader(
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
+    )
 
 
-def _blocks(path: Path, separator: str, layout: Layout) -> Iterator[Block]:
-    with open_text(path) as file:
-        list(islice(_split(iter(file.readline, ""), separator, strict=False), layout.start))
+def _blocks(path: Path, encoding: str, dialect: _Dialect, layout: Layout) -> Iterator[Block]:
+    with open_text(path, encoding) as file:
+        list(islice(_split(iter(file.readline, ""), dialect, strict=False), layout.start))
         done = layout.start
         # Work is done a column at a time, so a wide table needs larger blocks.
         size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * layout.width)
         while text := read_lines(file, size):
-            columns = _parse_regular(text, separator, layout.width)
+            columns = _parse_regular(text, dialect, layout.width)
             if columns is None:
-                rows = _parse_irregular(text, file, separator, layout.width, done)
+                rows = _parse_irregular(text, file, dialect, layout.width, done)
                 filled = {done + 1 + i: row for i, row in enumerate(rows) if not is_empty(row)}
                 yield Block.of_text(filled, layout.width)
                 done += len(rows)
@@ -101,10 +122,11 @@ def _blocks(path: Path, separator: str, layout: Layout) -> Iterator[Block]:
                 done += len(columns[0])
 
 
-def _parse_regular(text: str, separator: str, width: int) -> list[pa.Array] | None:
+def _parse_regular(text: str, dialect: _Dialect, width: int) -> list[pa.Array] | None:
     """Arrow's quick parser, for blocks in which each line is a whole row, plainly quoted."""
-    quoted = '"' in text
-    if quoted and (text.count('"') % 2 or f'{separator} "' in text):
+    separator, quote = dialect
+    quoted = quote in text
+    if quoted and (text.count(quote) % 2 or f"{separator} {quote}" in text):
         return None
     if (separator == " " and "  " in text) or "---" in text[:1000]:
         return None
@@ -115,7 +137,9 @@ def _parse_regular(text: str, separator: str, width: int) -> list[pa.Array] | No
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(content) + 1, column_names=names
             ),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=quote, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),
@@ -132,11 +156,11 @@ def _parse_regular(text: str, separator: str, width: int) -> list[pa.Array] | No
 
 
 def _parse_irregular(
-    text: str, file: TextIO, separator: str, width: int, done: int
+    text: str, file: TextIO, dialect: _Dialect, width: int, done: int
 ) -> list[list[str]]:
     """Python's parser, which takes more lines from `file` if a quoted value goes on."""
     lines = io.StringIO(text).readlines()
-    reader = _split(chain(lines, iter(partial(read_lines, file, 0), "")), separator, strict=True)
+    reader = _split(chain(lines, iter(partial(read_lines, file, 0), "")), dialect, strict=True)
     rows: list[list[str]] = []
     while reader.line_num < len(lines):
         place = f"row {done + len(rows) + 1:,}"

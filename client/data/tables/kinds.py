@@ -1,4 +1,4 @@
-"""Whether a column holds numbers, categories or dates, and how its numbers are written."""
+"""What a column holds: numbers, categories, free text or dates."""
 
 import re
 from dataclasses import dataclass
@@ -15,12 +15,17 @@ _SAMPLE_CELLS = 1000
 _SURELY_POINT = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|0\.\d+)")
 # As V57 and E849.0 stand among the plain numbers of ICD-9.
 _CODE = r"^\s*[A-Z]{1,2}\d{2,}(\.\d+)?\s*$"
+# Chinese and Japanese have no spaces, so there each sign counts as a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_]+(?:['-][^\W\d_]+)*")
+_PARTICLES = {"al", "bin", "da", "de", "del", "der", "di", "la", "le", "van", "von", "of", "and"}
+_FEWEST_WORDS, _LONGEST_NAME = 3, 4
+_FEWEST_PHRASES, _MOST_PHRASES = 5, 100
 _QUANTITY = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,8}")
 
 
 @dataclass(frozen=True)
 class ColumnKind:
-    name: Literal["number", "text", "date", "empty"]
+    name: Literal["number", "category", "text", "date", "empty"]
     # The decimal mark, where the column's own cells show it.
     mark: str | None = None
     # A cell such as 1,234, whose value depends on a mark that the column does not show.
@@ -39,9 +44,11 @@ def find_kind(column: pa.Array) -> ColumnKind:
             return ColumnKind("number", ".")
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return ColumnKind("number")
+    if is_free_text(column):
+        return ColumnKind("text")
     # All cells count, since such codes can be rare. A single one is more likely a typing slip.
     if (pc.sum(pc.match_substring_regex(column, _CODE)).as_py() or 0) > 1:
-        return ColumnKind("text")
+        return ColumnKind("category")
     sample = sample_text(column, _SAMPLE_CELLS)
     cells = [cell for cell in sample if not numerals.is_missing(cell)]
     if not cells:
@@ -53,6 +60,32 @@ def find_kind(column: pa.Array) -> ColumnKind:
     if mark := numerals.decimal_mark(numbers):
         return ColumnKind("number", mark)
     return ColumnKind("number", ambiguous=next(filter(numerals.is_ambiguous, cells), None))
+
+
+def is_free_text(column: pa.Array) -> bool:
+    """Cells of several words that seldom repeat, and are not names, dates or amounts."""
+    if not is_text(column):
+        return False
+    cells = [cell for cell in sample_text(column, _SAMPLE_CELLS) if not numerals.is_missing(cell)]
+    if (
+        len(distinct := set(cells)) <= min(len(cells) / 2, _MOST_PHRASES)
+        or len(distinct) < _FEWEST_PHRASES
+    ):
+        return False
+    phrases = [
+        _WORD.findall(cell[:1000])
+        for cell in sorted(distinct)[:: 1 + len(distinct) // 200]
+        if " " in cell or not cell.isascii()
+    ]
+    sentences = [words for words in phrases if len(words) >= _FEWEST_WORDS and not _is_name(words)]
+    return 3 * len(sentences) >= min(len(distinct), len(distinct) // (1 + len(distinct) // 200))
+
+
+def _is_name(words: list[str]) -> bool:
+    own = [word for word in words if word.lower() not in _PARTICLES]
+    return len(own) <= _LONGEST_NAME and all(
+        word[0].isupper() or not word[0].islower() for word in own
+    )
 
 
 def _are_slips(words: list[str], numbers: set[str], n_cells: int) -> bool:
@@ -67,7 +100,9 @@ def _kind_of_words(words: list[str], n_numbers: int, n_cells: int) -> ColumnKind
         return ColumnKind("date")
     examples = listed(list(dict.fromkeys(words))[:3])
     if 2 * len(words) < n_cells or n_numbers > MOST_CODES:
-        return ColumnKind("text", doubt=f"mixes numbers with {examples}")
+        return ColumnKind("category", doubt=f"mixes numbers with {examples}")
     if len(set(words)) > MOST_CODES and all(map(_QUANTITY.fullmatch, words)):
-        return ColumnKind("text", doubt=f"has units or signs after its numbers, as in {examples}")
-    return ColumnKind("text")
+        return ColumnKind(
+            "category", doubt=f"has units or signs after its numbers, as in {examples}"
+        )
+    return ColumnKind("category")

@@ -130,10 +130,20 @@ class _Body:
 
     def names(self, row: Row, index: int) -> tuple[str, ...]:
         names = [tidy(cell) for cell in row]
+        # NumPy writes a header as a comment.
+        if names[0] == "#" and len(names) == self.width + 1:
+            del names[0]
+        names[0] = names[0].removeprefix("# ")
         if len(names) == self.width - 1 and self.width - 1 in self.used:
             # R leaves out the name of its column of row names.
             first_column = [other[0] for other in self.rows]
-            names = ["", *names] if len(set(first_column)) == len(first_column) else names
+            are_row_names = len(set(first_column)) == len(first_column)
+            is_counted = not all(is_number(cell) and not cell.isdigit() for cell in first_column)
+            if are_row_names and is_counted:
+                names.insert(0, "")
+            elif 2 * len({other[-1] for other in self.rows}) <= len(self.rows):
+                # Labels that were added to the rows, and not to the header.
+                names.append("")
         if any(names[self.width :]) or len(names) <= max(self.used):
             raise DataError(
                 f"the header in row {index + 1} has {len(names)} names, but the rows have "

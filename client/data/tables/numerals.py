@@ -29,7 +29,9 @@ _DAY = (
     rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 )
 _TIME = r"\d\d?:\d\d(?::[\d.]+)? ?(?:[ap]m|z|utc|[+-][\d:]+)?"
-DATE = re.compile(rf"(?:{_DAY})(?:[t ,]+{_TIME})?|{_TIME}", re.IGNORECASE)
+_PERIOD = r"(?:19|20)\d\d(?:-(?:0[1-9]|1[0-2])|-?q[1-4])"
+_DURATION = r"(?:-?\d+ days?,? )?\+?\d+:\d\d:[\d.]+"
+DATE = re.compile(rf"(?:{_DAY})(?:[t ,]+{_TIME})?|{_TIME}|{_PERIOD}|{_DURATION}", re.IGNORECASE)
 
 
 def parse_number(cell: str, mark: str = ".") -> float | None:

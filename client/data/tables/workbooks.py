@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from camdot.client.data import limits
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import listed
+from camdot.client.data.names import column_key, listed
 from camdot.client.data.options import ReadOptions
 from camdot.client.data.tables.cells import Block
 from camdot.client.data.tables.conversion import Table, read_table
@@ -26,7 +26,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Iterator[Dataset]:
     try:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as workbook:
-            sheet = _data_sheet(workbook)
+            sheet = _data_sheet(workbook, options.sheet)
             rows = [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DataError(
@@ -66,7 +66,15 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(letters)))
 
 
-def _data_sheet(workbook: CalamineWorkbook) -> CalamineSheet:
+def _data_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    if wanted is not None:
+        names = workbook.sheet_names
+        found = [name for name in names if name == wanted] or [
+            n for n in names if column_key(n) == column_key(wanted)
+        ]
+        if not found:
+            raise DataError(f"--sheet {wanted!r} is none of its sheets, which are {listed(names)}")
+        return workbook.get_sheet_by_name(found[0], load_merged_cells=False)
     visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
     sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
@@ -76,7 +84,7 @@ def _data_sheet(workbook: CalamineWorkbook) -> CalamineSheet:
     rivals = [s.name for s in sheets if s.width > 1 and _DOMINANCE * s.height * s.width > most]
     if len(rivals) > 1:
         raise DataError(
-            f"the sheets {listed(rivals)} could each be the data; hide or delete all but one"
+            f"the sheets {listed(rivals)} could each be the data; name one with --sheet"
         )
     return sheets[0]
 

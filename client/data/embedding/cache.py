@@ -1,4 +1,4 @@
-"""Embeddings kept by the content of their picture, in one SQLite file for each model."""
+"""Embeddings kept by the content of their picture or text, in one SQLite file for each model."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -61,6 +61,6 @@ class EmbeddingCache:
             yield
         except (OSError, sqlite3.Error) as error:
             self.warnings = self.warnings or (
-                f"the cache {self.path} cannot be used ({error}), so pictures are embedded anew "
+                f"the cache {self.path} cannot be used ({error}), so everything is embedded anew "
                 "each time; delete it, or set XDG_CACHE_HOME to a folder that you can write to",
             )
