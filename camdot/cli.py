@@ -14,6 +14,7 @@ from camdot.common.errors import CamdotError
 _COMMAND_MODULES = (
     "simulate",
     "predict",
+    "refine",
     "provision",
     "server",
     "client",

@@ -56,3 +56,11 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help=f"with --find, the share of the class to find (default: {DEFAULT_RECALL})",
     )
+
+
+def add_drift_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept-drift",
+        action="store_true",
+        help="go on even if the rows plainly have another unit, coding or kind",
+    )

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from camdot.commands.data_options import add_data_options, data_options
+from camdot.commands.data_options import add_data_options, add_drift_option, data_options
 from camdot.common.errors import SettingsError
 
 _DRIFTS_SHOWN = 12
@@ -16,10 +16,9 @@ def register(commands: Any) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="a file or a folder of pictures")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv", help="what to write")
     parser.add_argument(
-        "--accept-drift",
-        action="store_true",
-        help="go on even if the rows plainly have another unit, coding or kind",
+        "--explain", action="store_true", help="for a table, add the columns that weighed most"
     )
+    add_drift_option(parser)
     add_data_options(parser, without=("classes",))
     parser.set_defaults(run=run)
 
@@ -33,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise SettingsError(f"--out would overwrite {given}; choose another file")
     model = load(arguments.model)
     written = model.write_predictions(
-        arguments.data, out, arguments.accept_drift, data_options(arguments)
+        arguments.data, out, arguments.accept_drift, arguments.explain, data_options(arguments)
     )
     lines = [f"Drift: {text}." for text in written.drift[:_DRIFTS_SHOWN]]
     if len(written.drift) > _DRIFTS_SHOWN:

@@ -56,6 +56,8 @@ class ReadOptions:
     encoding: str | None = None
     # Whether those options are meant for other data too, and so may name columns that this lacks.
     shared: bool = False
+    # Whether only the labels and ids are wanted.
+    only_labels: bool = False
     # The rest is what a model has settled. None of its `features` is taken for the label or the id.
     features: Collection[str] = ()
     codes: Mapping[str, tuple[float, ...]] | None = None

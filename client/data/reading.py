@@ -56,8 +56,9 @@ def read(
             limits.VALUES.check(n_values)
             chunks.append(chunk)
         dataset = without_codes(concatenate(chunks), given)
-        # A model does not look at labels, and so finds no fault with them.
-        dataset = dataset if given.is_for_model else with_common_classes(dataset, mapping)
+        # A prediction does not look at labels, and so finds no fault with them.
+        if classes or not given.is_for_model:
+            dataset = with_common_classes(dataset, mapping)
         if classes:
             common = np.array(
                 list(classes.values()) if isinstance(classes, Mapping) else [], object
@@ -92,7 +93,7 @@ def _chunks(data: Any, options: ReadOptions) -> Iterator[Dataset]:
             check_matched(chunk.unmatched)
         if chunk.texts and chunk.embedder is None:
             chunk = text_columns.add_to(chunk)
-        if chunk.numbers.shape[1] == 0 and not chunk.categories:
+        if chunk.numbers.shape[1] == 0 and not (chunk.categories or options.only_labels):
             raise DataError("it has no columns to learn from, besides any label and id")
         n_rows += chunk.n_rows
         limits.ROWS.check(n_rows)

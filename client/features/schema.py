@@ -150,8 +150,12 @@ class Schema(Record):
         return own
 
     def class_numbers(self, labels: np.ndarray) -> np.ndarray:
-        """-1 for a row with no label, or with one that the sources do not have."""
-        return _numbers_of(labels, self.classes, category_key)
+        return class_numbers(labels, self.classes)
+
+
+def class_numbers(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+    """-1 for a row with no label, or with one that is none of `classes`."""
+    return _numbers_of(labels, classes, category_key)
 
 
 def widths_fit(width: int, is_open: bool, other_width: int, other_is_open: bool) -> bool:

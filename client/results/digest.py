@@ -4,25 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+FILES = ("predictions.csv", "report.html", "to-label.csv", "result.json", "model.camdot")
 _SOURCES_SHOWN = 12
 
 
 def digest(result: Mapping[str, Any], out: Path) -> str:
     """Put the content of `result.json` into words."""
-    sources = result["sources"]
-    width = max(len(source["site"]) for source in sources[:_SOURCES_SHOWN])
-    lines = [f"Sources for {result['target']}, by mutual information:"]
-    lines += [
-        f"  {source['site']:<{width}}  {source['mutual_information']:.3f}  "
-        + ("used" if source["selected"] else source["reason"])
-        for source in sources[:_SOURCES_SHOWN]
-    ]
-    if rest := sources[_SOURCES_SHOWN:]:
-        lines.append(f"  and {len(rest)} more, {sum(s['selected'] for s in rest)} of them used")
+    lines = _of_sources(result) if "sources" in result else _of_refinement(result["refinement"])
     if "accuracy" in result:
+        rival, key = (
+            ("without adapting", "source_only") if "sources" in result else ("before", "before")
+        )
         lines.append(
             f"Accuracy on the target's own labels: {result['accuracy']:.1%} "
-            f"(without adapting: {result['source_only_accuracy']:.1%})."
+            f"({rival}: {result[f'{key}_accuracy']:.1%})."
         )
     low, high = result["estimated_accuracy_interval"]
     lines.append(
@@ -38,6 +33,28 @@ def digest(result: Mapping[str, Any], out: Path) -> str:
     lines += [f"Warning: {warning}" for warning in result["warnings"]]
     lines.append(f"Verdict: {result['verdict'].replace('-', ' ')}.")
     lines += [f"  {reason}" for reason in result["verdict_reasons"]]
-    lines.append(f"Wrote predictions.csv, report.html, result.json and model.camdot to {out}")
+    lines.append(f"Wrote {', '.join(FILES[:-1])} and {FILES[-1]} to {out}")
     # Names come from users' files and other sites, and must not act on the terminal.
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+
+
+def _of_sources(result: Mapping[str, Any]) -> list[str]:
+    sources = result["sources"]
+    width = max(len(source["site"]) for source in sources[:_SOURCES_SHOWN])
+    lines = [f"Sources for {result['target']}, by mutual information:"]
+    lines += [
+        f"  {source['site']:<{width}}  {source['mutual_information']:.3f}  "
+        + ("used" if source["selected"] else source["reason"])
+        for source in sources[:_SOURCES_SHOWN]
+    ]
+    if rest := sources[_SOURCES_SHOWN:]:
+        lines.append(f"  and {len(rest)} more, {sum(s['selected'] for s in rest)} of them used")
+    return lines
+
+
+def _of_refinement(progress: Mapping[str, Any]) -> list[str]:
+    return [
+        f"Kept your {progress['given']:,} labels, of which the study had "
+        f"{progress['contradicted']:,} wrong. {progress['changed']:,} other rows have a new label.",
+        f"As many labels again would add roughly {100 * progress['expected_gain']:.1f} points.",
+    ]

@@ -1,14 +1,15 @@
-"""What a finished study found, as its target holds it."""
+"""What a study or a refinement found, as the target holds it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from camdot.client.data.dataset import Dataset
 from camdot.client.data.names import listed
-from camdot.client.privacy.sealed import Notes
+from camdot.client.results.correction import Origin
 from camdot.client.results.model import Model
 from camdot.client.results.predictions import Predictions
 from camdot.client.results.scores import (
@@ -20,19 +21,9 @@ from camdot.client.results.scores import (
     wilson_interval,
 )
 from camdot.client.results.search import Found
+from camdot.client.results.to_label import COMPARED_ROWS, RANDOM_EVERY, order_to_label
 from camdot.client.results.verdict import Evidence, Performance, Verdict, judge
-from camdot.client.results.wording import (
-    SCALINGS,
-    Source,
-    WordedChoice,
-    word_choice,
-    word_forms,
-    word_sources,
-    word_vote,
-)
-from camdot.common.protocol.limits import MIN_GROUP
-from camdot.common.protocol.messages import Study
-from camdot.common.protocol.outcome import Estimate, Outcome
+from camdot.common.protocol.outcome import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,27 +34,27 @@ _PACKAGES = ("camdot", "flwr", "numpy", "scikit-learn", "scipy", "torch")
 
 @dataclass(frozen=True, repr=False)
 class Findings:
-    study: Study
     model: Model
+    dataset: Dataset
     predictions: Predictions
-    source_only: Predictions
+    # What the result is set against, and the prefix of its scores.
+    baseline: Predictions
+    BASELINE: ClassVar[str]
     # The target's own labels, "" where it has none. They serve only to score the result.
     truth: np.ndarray | None
-    outcome: Outcome
-    notes: Notes
-    # How many values the target's rows have, beside the sources' rows.
-    filled: float
     estimate_if_judged: Estimate
-    # The sources whose experts vote.
-    voters: tuple[str, ...]
     data_warnings: tuple[str, ...]
-    predict_seconds: float
 
     def __repr__(self) -> str:
         return (
-            f"{type(self).__name__}(target={self.study.target!r}, rows={len(self.labels)}, "
+            f"{type(self).__name__}(target={self.origin.target!r}, rows={len(self.labels)}, "
             f"verdict={self.verdict!r}, estimated_accuracy={self.estimated_accuracy:.3f})"
         )
+
+    @property
+    def origin(self) -> Origin:
+        assert self.model.origin is not None
+        return self.model.origin
 
     @property
     def labels(self) -> np.ndarray:
@@ -112,26 +103,34 @@ class Findings:
         counts = int(flags.sum()), round(risks[flags].sum()), round(risks.sum())
         return Found(self.model.classes[number], search.recall, *counts, recall, precision)
 
-    @cached_property
-    def judgement(self) -> Verdict:
-        own, plain = self.predictions.class_numbers, self.source_only.class_numbers
-        counts = np.bincount(plain + 1, minlength=len(self.model.classes) + 1)[1:]
-        kept = ClassFigures.of(counts, own, own == plain).recall
-        evidence = Evidence(
+    def evidence(self) -> Evidence:
+        own, n_classes = self.predictions.class_numbers, len(self.model.classes)
+        shares = self.origin.source_shares
+        return Evidence(
             estimated=self.estimated,
             measured=self.measured,
-            any_source_fits=self.outcome.any_source_fits,
-            source_shares=self.outcome.class_shares,
-            kept=np.where(counts > max(MIN_GROUP, len(own) / len(counts) / 5), kept, 1),
+            any_source_fits=self.origin.any_source_fits,
+            source_shares=np.pad(shares, (0, n_classes - len(shares))),
+            kept=np.ones(n_classes),
             n_rows=len(own),
             n_unlabelled=int((own < 0).sum()),
-            filled=self.filled,
             n_columns=len(self.model.space.encoding.columns.firsts),
-            lost=self.notes.lost,
-            mismatched=self.notes.mismatched,
             found=self.found,
         )
-        return judge(evidence)
+
+    @cached_property
+    def judgement(self) -> Verdict:
+        return judge(self.evidence())
+
+    @cached_property
+    def to_label(self) -> np.ndarray:
+        """The rows that have no given label, in the order worth labelling."""
+        own = self.predictions
+        judged = np.flatnonzero(own.is_judged & ~own.is_given)
+        sample = np.random.default_rng(0).permutation(judged)[:COMPARED_ROWS]
+        sample = np.sort(np.append(sample, np.flatnonzero(own.is_given)[-COMPARED_ROWS:]))
+        places = self.model.locate(self.dataset, sample)[0] if len(sample) else np.zeros((0, 1))
+        return order_to_label(own.ids, own.confidence, own.is_given, sample, places)
 
     @property
     def verdict(self) -> str:
@@ -150,14 +149,9 @@ class Findings:
     def accuracy(self) -> float | None:
         return self.scores.get("accuracy")
 
-    @property
-    def source_only_accuracy(self) -> float | None:
-        return self.scores.get("source_only_accuracy")
-
     @cached_property
     def answers(self) -> Truth | None:
-        schema = self.model.space.encoding.columns
-        return None if self.truth is None else number_labels(self.truth, schema)
+        return None if self.truth is None else number_labels(self.truth, self.model.classes)
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -167,7 +161,7 @@ class Findings:
         rows, numbers, _ = self.answers
         return {
             prefix + name: score
-            for prefix, model in (("", self.predictions), ("source_only_", self.source_only))
+            for prefix, model in (("", self.predictions), (f"{self.BASELINE}_", self.baseline))
             for name, score in (
                 accuracies(numbers, model.class_numbers[rows])
                 | ranking_scores(numbers, model.probabilities[rows])
@@ -175,34 +169,9 @@ class Findings:
         }
 
     @property
-    def sources(self) -> list[Source]:
-        """Best first, and last those that took no part."""
-        absent = self.outcome.left_out.items()
-        return word_sources(self.outcome.sources) + [
-            Source(site, f"Left out: {self.notes.refused.get(site, fault)}.")
-            for site, fault in absent
-        ]
-
-    @property
-    def choices(self) -> list[WordedChoice]:
-        kind = self.model.space.encoding.scaling.kind
-        return [
-            WordedChoice("scaling", kind, SCALINGS[kind]),
-            *map(word_choice, self.outcome.choices),
-            *([word_vote(self.model.panel.vote, self.voters)] if self.model.panel else []),
-        ]
-
-    @property
     def warnings(self) -> list[str]:
-        warnings = [*self.data_warnings, *word_forms(self.notes.forms, self.study.target)]
-        for source in self.outcome.sources:
-            if source.swapped:
-                first, second = (self.model.classes[number] for number in source.swapped)
-                warnings.append(
-                    f"site {source.site!r} seems to have swapped classes {first!r} and {second!r}, "
-                    "so its rows of those were left out. Ask it to check its codes"
-                )
-        if self.truth is not None and not self.scores:
+        warnings = list(self.data_warnings)
+        if self.truth is not None and self.truth.any() and not self.scores:
             warnings.append(
                 "the target's labels match no class of the sources, so nothing was measured. Map "
                 "them onto the sources' classes with --classes"
@@ -216,41 +185,25 @@ class Findings:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`."""
-        outcome, estimate = self.outcome, self.estimate
-        stages = {stage.name: stage.model_dump(exclude={"name"}) for stage in outcome.stages}
-        stages["predict"] = {
-            "seconds": self.predict_seconds,
-            "bytes_to_sites": len(outcome.to_bytes()),
-            "bytes_from_sites": 0,
-        }
         return {
             "format": _RESULT_FORMAT,
-            "target": self.study.target,
+            "target": self.origin.target,
             "rows": len(self.predictions.ids),
             "classes": list(self.model.classes),
             "verdict": self.verdict,
             "verdict_reasons": self.verdict_reasons,
             "unlabelled_rows": int((~self.predictions.is_judged).sum()),
-            "estimated_accuracy": estimate.accuracy,
-            "estimated_accuracy_interval": [estimate.low, estimate.high],
+            "estimated_accuracy": self.estimate.accuracy,
+            "estimated_accuracy_interval": [self.estimate.low, self.estimate.high],
             **self.scores,
             "commonest_class_share": (self.measured or self.estimated).classes.commonest_share,
             "by_class": self._by_class(),
             **({"find": self.found._asdict()} if self.found else {}),
-            "any_source_fits": outcome.any_source_fits,
-            "sources": [self._source_entry(source) for source in self.sources],
-            "choices": [choice._asdict() for choice in self.choices],
+            "any_source_fits": self.origin.any_source_fits,
             "warnings": self.warnings,
-            "uploads": {site: form.model_dump() for site, form in self.notes.forms.items()},
-            "experts": list(self.voters),
+            "to_label_random_every": RANDOM_EVERY,
             "embedder": self.model.space.encoding.columns.embedder,
-            "uploaded_components": self.model.space.basis.shape[1],
-            "settings": self.study.settings.model_dump(mode="json"),
-            "seed": self.study.settings.seed,
-            "device": outcome.device,
             "versions": {package: version(package) for package in _PACKAGES},
-            "stages": stages,
-            "bytes_from_each_site": outcome.traffic,
         }
 
     def to_frame(self) -> "pd.DataFrame":
@@ -266,9 +219,3 @@ class Findings:
                     entry = entries.setdefault(name, {})
                     entry[prefix + figure] = None if np.isnan(value) else value
         return entries
-
-    def _source_entry(self, source: Source) -> dict[str, Any]:
-        entry = source._asdict()
-        if swapped := entry.pop("swapped"):
-            entry["swapped_classes"] = [self.model.classes[number] for number in swapped]
-        return entry

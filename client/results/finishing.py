@@ -7,11 +7,13 @@ import numpy as np
 
 from camdot.client.data.dataset import Dataset
 from camdot.client.experts.fitting import Experts, expert_inputs
+from camdot.client.experts.merging import site_deviation
 from camdot.client.experts.voting import form_panel
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.space import Space
 from camdot.client.privacy.sealed import Notes
 from camdot.client.results.anomaly_head import fit_anomaly_head
+from camdot.client.results.correction import Origin
 from camdot.client.results.estimating import estimate_network, estimate_with_experts
 from camdot.client.results.ground import Ground, filled_shares, has_enough_values
 from camdot.client.results.model import Model
@@ -72,14 +74,26 @@ def finish(
     ground = Ground.of(
         space, arranged, encoded, notes.ranges, notes.filled, probabilities.mean(axis=0)
     )
-    search = wanted and Search.of(wanted, encoding.columns, probabilities)
-    model = model.model_copy(update={"ground": ground, "search": search})
+    search = wanted and Search.of(wanted, model.classes, probabilities)
+    # Labels are few, so half of the deviation between sites does better than all of it.
+    deviation = site_deviation(list(experts.values()), len(model.classes)) if panel else 1.0
+    origin = Origin.of(
+        model.classifier.align(reduced),
+        deviation / 2,
+        target=study.target,
+        estimate=estimate,
+        any_source_fits=outcome.any_source_fits,
+        source_shares=outcome.class_shares,
+        purity=outcome.purity,
+    )
+    model = model.model_copy(update={"ground": ground, "origin": origin, "search": search})
     predictions, source_only = model.predict_with([outcome.source_only], dataset)
     return StudyResult(
         study=study,
         model=model,
         predictions=predictions,
-        source_only=source_only,
+        dataset=dataset,
+        baseline=source_only,
         truth=dataset.labels,
         outcome=outcome,
         notes=notes,

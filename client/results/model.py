@@ -4,57 +4,36 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 from scipy import sparse
-from scipy.special import softmax
 
-from camdot.client.data.dataset import Dataset, Matrix
+from camdot.client.data.dataset import Dataset
 from camdot.client.data.labels import typed
-from camdot.client.data.options import DATA_OPTIONS, REPEATABLE, ReadOptions, Remembered
+from camdot.client.data.options import DATA_OPTIONS, REPEATABLE, ReadOptions
 from camdot.client.data.reading import read, read_chunks
-from camdot.client.experts.fitting import expert_inputs
-from camdot.client.experts.voting import Panel
-from camdot.client.features.space import Space
 from camdot.client.results.drift import Drift, find_drift
-from camdot.client.results.ground import Ground
 from camdot.client.results.model_file import pack, unpack
 from camdot.client.results.predictions import Predictions
-from camdot.client.results.search import Search
+from camdot.client.results.scorer import Scorer
 from camdot.common.errors import DataError, FormatError, naming_keywords
 from camdot.common.files import atomic_writer, write_atomically
-from camdot.common.heads.stored import AnomalyHead, OpenSetHead
-from camdot.common.models.classifier import Classifier
-from camdot.common.protocol.records import Record
-from camdot.common.threads import one_blas_thread
+from camdot.common.settings import make_wanted
 
-_BLOCK_ROWS = 4096
 _DRIFTS_SHOWN = 5
 
 
-class Model(Record):
-    """A row's prediction never depends on the other rows given with it."""
-
-    space: Space
-    classifier: Classifier
-    panel: Panel | None = None
-    anomaly: AnomalyHead | None
-    open_set: OpenSetHead | None
-    # A model of format 1 has none, and judges every row.
-    ground: Ground | None = None
-    search: Search | None = None
-    remembered: Remembered = Field(default_factory=Remembered)
-
+class Model(Scorer):
     @classmethod
     def from_file(cls, file: BinaryIO) -> Self:
         """Open what `file_content` gave, and try it on one row, to see that its parts fit."""
         model = cls.from_bytes(*unpack(file))
         try:
             blank = sparse.csr_array((1, model.space.encoding.columns.n_arranged))
-            (probabilities,), _ = model._score([], blank)
+            (probabilities,), _ = model.score([], blank)
         except (LookupError, ValueError) as error:
             raise FormatError("its parts do not fit each other") from error
         if probabilities.shape != (1, len(model.classes)) or np.isnan(probabilities).any():
@@ -68,14 +47,9 @@ class Model(Record):
         return [*sizes.items(), ("heads", heads)]
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        """The names of `classes_`, as `predictions.csv` writes them."""
-        return self.space.encoding.columns.classes
-
-    @property
     def classes_(self) -> np.ndarray:
         """The labels, of the type that the sources gave them."""
-        return typed(self.classes, self.space.encoding.columns.label_type)
+        return typed(self.classes, self.label_type)
 
     def predict(self, data: Any, *, accept_drift: bool = False) -> np.ndarray:
         """The label of each row of a file, a folder of pictures, an array or a data frame.
@@ -90,66 +64,72 @@ class Model(Record):
         return self.apply(data, accept_drift=accept_drift).probabilities
 
     @naming_keywords()
-    def apply(self, data: Any, *, accept_drift: bool = False, **reading: Any) -> Predictions:
-        """Ids, labels, notes, drift and the heads' scores. It takes `simulate`'s data options."""
-        predictions = self._predict(read(data, **self.reading(**reading)), data, accept_drift)
+    def apply(
+        self, data: Any, *, accept_drift: bool = False, explain: bool = False, **reading: Any
+    ) -> Predictions:
+        """Ids, labels, notes, drift and the heads' scores; with `explain`, reasons too.
+
+        It takes the data options of `simulate`.
+        """
+        predictions = self._predict(
+            read(data, **self.reading(**reading)), data, accept_drift, explain
+        )
         _log_drift(predictions.drift)
         return predictions
 
     @naming_keywords()
     def predict_to_csv(
-        self, data: Any, out: Path | str, *, accept_drift: bool = False, **reading: Any
+        self,
+        data: Any,
+        out: Path | str,
+        *,
+        accept_drift: bool = False,
+        explain: bool = False,
+        **reading: Any,
     ) -> int:
         """Write `predictions.csv` for data of any length, and return the number of rows."""
-        written = self.write_predictions(data, Path(out), accept_drift, reading)
+        written = self.write_predictions(data, Path(out), accept_drift, explain, reading)
         _log_drift(written.drift)
         return written.rows
 
+    @naming_keywords()
+    def refine(
+        self,
+        data: Any,
+        labels: Any,
+        *,
+        out: Path | str | None = None,
+        find: Any = None,
+        recall: float | None = None,
+        accept_drift: bool = False,
+        **reading: Any,
+    ) -> Any:
+        """Improve on this model with labels for some rows of `data`. Nothing is sent anywhere.
+
+        `labels` is a filled-in `to-label.csv`, a data frame like it, a mapping from ids to labels,
+        or one entry a row with None for the unlabelled. The result is like that of `simulate`, and
+        its `model` is the refined one. It takes the data options of `simulate`.
+        """
+        # By name, since a refinement holds a model.
+        refine = import_module("camdot.client.refining.refinement").refine
+        result = refine(self, data, labels, make_wanted(find, recall), accept_drift, reading)
+        if out is not None:
+            result.save(out)
+        return result
+
     def write_predictions(
-        self, data: Any, out: Path, accept_drift: bool, reading: Mapping[str, Any]
+        self, data: Any, out: Path, accept_drift: bool, explain: bool, reading: Mapping[str, Any]
     ) -> "Written":
         rows, unlabelled, flagged, drift = 0, 0, 0, dict[str, str]()
         with atomic_writer(out) as file:
             for chunk in read_chunks(data, **self.reading(**reading)):
-                part = self._predict(chunk, data, accept_drift, first_id=rows + 1)
+                part = self._predict(chunk, data, accept_drift, explain, first_id=rows + 1)
                 part.write_csv(file, header=rows == 0)
                 rows, unlabelled = rows + chunk.n_rows, unlabelled + int((~part.is_judged).sum())
                 flagged += 0 if part.flagged is None else int(part.flagged.sum())
                 # Each part of a long file would say much the same again.
                 drift = {re.sub(r"[\d.]+%|: .*", "", text): text for text in part.drift} | drift
         return Written(rows, unlabelled, flagged, tuple(drift.values()))
-
-    @one_blas_thread()
-    def predict_with(
-        self, others: Sequence[Classifier], dataset: Dataset, first_id: int = 1
-    ) -> list[Predictions]:
-        """The model's predictions, then those of `others` alone, from one encoding."""
-        schema = self.space.encoding.columns
-        schema.check(dataset)
-        blocks = [
-            self._score(others, schema.arrange(dataset, slice(start, start + _BLOCK_ROWS)))
-            for start in range(0, dataset.n_rows, _BLOCK_ROWS)
-        ]
-        extra = {
-            name: np.concatenate([block[1][name] for block in blocks]) for name in blocks[0][1]
-        }
-        is_judged, notes = extra.pop("is_judged"), extra.pop("notes")
-        ids = np.arange(dataset.n_rows) + first_id if dataset.ids is None else dataset.ids
-        own, *rest = (
-            Predictions(
-                ids, self.classes, schema.label_type, np.concatenate(parts), is_judged, notes, extra
-            )
-            for parts in zip(*(block[0] for block in blocks), strict=True)
-        )
-        flagged = self.search.flags(own.probabilities, is_judged) if self.search else None
-        return [replace(own, flagged=flagged), *rest]
-
-    def probabilities(self, arranged: Matrix, encoded: Matrix, reduced: np.ndarray) -> np.ndarray:
-        own = self.classifier.probabilities(reduced)
-        if self.panel is not None:
-            inputs = expert_inputs(self.space.encoding, arranged, encoded)
-            own += self.panel.vote * (softmax(self.panel.experts.logits(inputs), axis=1) - own)
-        return own
 
     def file_content(self) -> bytes:
         return pack(self.to_bytes())
@@ -203,32 +183,12 @@ class Model(Record):
         return dataset, [drift.text for drift in sorted(drifts, key=lambda d: not d.is_plain)]
 
     def _predict(
-        self, dataset: Dataset, origin: Any, accept_drift: bool, first_id: int = 1
+        self, dataset: Dataset, origin: Any, accept_drift: bool, explain: bool, first_id: int = 1
     ) -> Predictions:
         dataset, drift = self.admit(dataset, origin, accept_drift)
-        return replace(self.predict_with([], dataset, first_id)[0], drift=tuple(drift))
-
-    def _score(
-        self, others: Sequence[Classifier], arranged: Matrix
-    ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
-        if self.ground is not None and "none" not in map(str.lower, self.remembered.missing):
-            arranged = self.ground.without_codes(arranged)
-        encoded = self.space.encoding.scaling.apply(arranged)
-        # In double precision, so that rounding does not depend on the size of the block.
-        reduced = self.space.project(encoded, np.float64).astype(np.float32)
-        own = self.probabilities(arranged, encoded, reduced)
-        is_judged, notes = np.ones(len(own), bool), np.full(len(own), "", object)
-        if self.ground is not None:
-            is_judged, notes = self.ground.judge(self.space, arranged, encoded)
-            own[~is_judged] = self.ground.class_shares
-        extra = {"is_judged": is_judged, "notes": notes}
-        if self.anomaly is not None:
-            extra["anomaly_score"] = scores = self.anomaly.score(encoded)
-            extra["is_anomaly"] = scores > self.anomaly.threshold
-        if self.open_set is not None:
-            extra["unknown_score"] = scores = self.open_set.score(reduced)
-            extra["is_unknown"] = scores > self.open_set.threshold
-        return [own, *(classifier.probabilities(reduced) for classifier in others)], extra
+        (own,) = self.predict_with([], dataset, first_id)
+        reasons = self.explain(dataset, own, np.arange(dataset.n_rows)) if explain else None
+        return replace(own, drift=tuple(drift), reasons=reasons)
 
 
 class Written(NamedTuple):

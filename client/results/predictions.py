@@ -33,12 +33,17 @@ class Predictions:
     probabilities: np.ndarray
     is_judged: np.ndarray
     notes: np.ndarray
+    # Whether the user gave the label, and a digest of the row by which the model knows that.
+    is_given: np.ndarray
+    keys: np.ndarray
     # `anomaly_score`, `is_anomaly`, `unknown_score` and `is_unknown`, for the heads in the model.
     heads: dict[str, np.ndarray] = field(default_factory=dict)
     # The rows to look at, for a model that searches for a class.
     flagged: np.ndarray | None = None
     # How the rows, taken together, differ from those that the model was fitted to.
     drift: tuple[str, ...] = ()
+    # (rows, 3): the columns that weighed most, in words.
+    reasons: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"Predictions(rows={len(self.ids)}, n_classes={len(self.classes)})"
@@ -83,6 +88,11 @@ class Predictions:
             **{f"probability:{name}": risks[:, c] for c, name in enumerate(shown)},
             "note": self.notes,
             **({} if self.flagged is None else {"flagged": self.flagged}),
+            **(
+                {}
+                if self.reasons is None
+                else {f"reason_{n}": r for n, r in enumerate(self.reasons.T, 1)}
+            ),
         }
 
 

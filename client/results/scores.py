@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from camdot.client.features.schema import Schema
+from camdot.client.features.schema import class_numbers
 
 _RANKED_VALUES = 500_000
 
@@ -17,16 +17,16 @@ class Truth(NamedTuple):
     names: tuple[str, ...]
 
 
-def number_labels(labels: np.ndarray, schema: Schema) -> Truth | None:
+def number_labels(labels: np.ndarray, classes: tuple[str, ...]) -> Truth | None:
     """None if no label is a class of the sources."""
     rows = np.flatnonzero(labels != "")
-    numbers = schema.class_numbers(labels[rows])
+    numbers = class_numbers(labels[rows], classes)
     if not (numbers >= 0).any():
         return None
     # Each class that the sources lack is a class of its own, with a recall of zero.
     others, places = np.unique(labels[rows[numbers < 0]], return_inverse=True)
-    numbers[numbers < 0] = len(schema.classes) + places
-    return Truth(rows, numbers, (*schema.classes, *others))
+    numbers[numbers < 0] = len(classes) + places
+    return Truth(rows, numbers, (*classes, *others))
 
 
 def recalls(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from camdot.client.data.names import listed
-from camdot.client.features.schema import Schema
+from camdot.client.features.schema import class_numbers
 from camdot.common.errors import SettingsError
 from camdot.common.protocol.records import Record
 from camdot.common.settings import Wanted
@@ -20,9 +20,9 @@ class Search(Record):
     threshold: float
 
     @classmethod
-    def of(cls, wanted: Wanted, schema: Schema, probabilities: np.ndarray) -> Self:
+    def of(cls, wanted: Wanted, classes: tuple[str, ...], probabilities: np.ndarray) -> Self:
         """The threshold above which the class's probabilities add up to the share wanted."""
-        number = wanted_class(wanted, schema)
+        number = wanted_class(wanted, classes)
         risks = np.sort(probabilities[:, number])[::-1]
         expected = risks + _UNFORESEEN * (risks.mean() - risks)
         last = np.searchsorted(np.cumsum(expected), wanted.recall * expected.sum())
@@ -46,10 +46,10 @@ class Found(NamedTuple):
     measured_precision: float | None
 
 
-def wanted_class(wanted: Wanted, schema: Schema) -> int:
-    (number,) = schema.class_numbers(np.array([wanted.find], object))
+def wanted_class(wanted: Wanted, classes: tuple[str, ...]) -> int:
+    (number,) = class_numbers(np.array([wanted.find], object), classes)
     if number < 0:
         raise SettingsError(
-            f"--find {wanted.find!r} is not a class; the classes are {listed(schema.classes)}"
+            f"--find {wanted.find!r} is not a class; the classes are {listed(classes)}"
         )
     return int(number)

@@ -59,12 +59,14 @@ class Evidence:
     kept: np.ndarray
     n_rows: int
     n_unlabelled: int
-    # The target's values a row, over the sources'.
-    filled: float
     n_columns: int
-    lost: tuple[str, ...]
-    mismatched: tuple[str, ...]
     found: Found | None
+    # The target's values a row, over the sources'.
+    filled: float = 1.0
+    lost: tuple[str, ...] = ()
+    mismatched: tuple[str, ...] = ()
+    # After `refine`: how many of the labels drawn at random the model gets without them, of all.
+    tested: tuple[int, int] | None = None
 
     @property
     def decisive(self) -> Performance:
@@ -233,6 +235,18 @@ def _with_search(findings: list[Finding], evidence: Evidence) -> list[Finding]:
 
 
 def _of_estimate(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.tested:
+        right, count = evidence.tested
+        reason = (
+            f"Of your {count:,} labels that were drawn at random, the model gets {right:,} right "
+            f"without being told them. The estimate rests on that."
+        )
+        if not count:
+            reason = (
+                "None of your labels was drawn at random, so they measure nothing. Fill in "
+                "to-label.csv from the top."
+            )
+        yield "use", reason
     if evidence.measured is None:
         return
     measured, estimate = evidence.measured.accuracy, evidence.estimated.accuracy

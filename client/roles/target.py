@@ -69,7 +69,7 @@ class TargetRole(Role):
         sources = {site: offer.profile for site, offer in offers.items()}
         schema = agree_schema(own, sources)
         if self.submission.wanted:
-            wanted_class(self.submission.wanted, schema)
+            wanted_class(self.submission.wanted, schema.classes)
         differences = find_differences(schema, name, profiles := {name: own, **sources})
         warnings = differences.warnings
         scaling = choose_scaling(

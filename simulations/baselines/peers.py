@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize
@@ -51,7 +52,10 @@ def _pool(sources: Sources, target: Any, scaling: str | None) -> _Pooled:
     if isinstance(target, pd.DataFrame):
         table = pd.concat(parts)
         rows = table.select_dtypes("number").to_numpy(float)
-        if (texts := table.select_dtypes(exclude="number")).shape[1]:
+        texts = table.select_dtypes(exclude="number")
+        if list(table) == ["text"]:
+            return _pool_words(sources, target, scaling)
+        if texts.shape[1]:
             encoder = OneHotEncoder(min_frequency=_LEAST_CATEGORY_ROWS, sparse_output=False)
             indicators = [encoder.fit_transform(texts.fillna("").astype(str))]
     else:
@@ -63,6 +67,14 @@ def _pool(sources: Sources, target: Any, scaling: str | None) -> _Pooled:
     classes = np.concatenate([numbers, np.full(target.shape[0], -1)])
     rows = np.hstack([rows, *indicators], dtype=np.float32)
     return _Pooled(rows, classes, np.where(classes < 0, -1, 1), names)
+
+
+def _pool_words(sources: Sources, target: pd.DataFrame, scaling: str | None) -> _Pooled:
+    words = TfidfVectorizer(min_df=2).fit(pd.concat([*(x for x, _ in sources), target])["text"])
+    counted = [(words.transform(rows["text"]), labels) for rows, labels in sources]
+    return _pool(
+        [(dense(x), y) for x, y in counted], dense(words.transform(target["text"])), scaling
+    )
 
 
 def _softmax_regression() -> LogisticRegression:

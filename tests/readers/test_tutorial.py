@@ -24,7 +24,13 @@ def test_the_tutorial_leads_to_right_predictions(tmp_path, monkeypatch, capsys):
     assert all("held back up to 10 rows" in warning for warning in warnings)
 
     data = load_breast_cancer()
-    for name, n_rows in (("results/predictions.csv", 130), ("next-week-labels.csv", 19)):
+    assert (pd.read_csv("refined/predictions.csv").note == "labelled by you").sum() == 30
+    written = {
+        "results/predictions.csv": 130,
+        "refined/predictions.csv": 130,
+        "next-week-labels.csv": 19,
+    }
+    for name, n_rows in written.items():
         predictions = pd.read_csv(name)
         truth = data.target_names[data.target[predictions["id"].str[1:].astype(int)]]
         assert len(predictions) == n_rows

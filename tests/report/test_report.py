@@ -1,15 +1,18 @@
 import csv
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from clinics import clinic
+from PIL import Image
 from playwright.sync_api import sync_playwright
 from sklearn import metrics
 from study.blobs import blobs
 from study.recording import Recording
+from tiny_model import save_tiny_model, save_tiny_text_model
 
 import camdot
 from camdot.client.results.report.page import render_report
@@ -186,3 +189,30 @@ def test_a_class_that_no_source_has_is_shown_and_warned_of(page, result):
     )
     assert cells(page, "#recalls")[-1] == ["new", "5", "0.0%", "", "0.0%"]
     assert "no source has: 'new'" in page.inner_text("#warnings")
+
+
+def test_pictures_and_text_are_shown_and_the_page_says_so(browser, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    random, page = np.random.default_rng(0), browser.new_page(offline=True)
+    for site, number in product("ta", range(30)):
+        (folder := tmp_path / site / str(number % 2)).mkdir(parents=True, exist_ok=True)
+        pixels = random.integers(100, size=(40, 40, 3)) + 150 * (number % 2)
+        Image.fromarray(np.uint8(pixels)).save(folder / f"{number}.png")
+    model = save_tiny_model(tmp_path / "model")
+    page.set_content(
+        render_report(camdot.simulate([tmp_path / "t", tmp_path / "a"], "t", embedder=model))
+    )
+    assert (
+        page.evaluate("[...document.querySelectorAll('#doubtful img')].map(i => i.naturalWidth)")
+        == [40] * 15
+    )
+    assert "holds some of your pictures" in page.inner_text("#holds")
+
+    model = save_tiny_text_model(tmp_path / "text", ["good", "bad"])
+    notes = pd.DataFrame(
+        {"text": [f"<b>it was {w} no. {n}" for n, w in enumerate(["good", "bad"] * 20)]}
+    )
+    sites = dict.fromkeys("ta", notes.assign(label=[0, 1] * 20))
+    page.set_content(render_report(camdot.simulate(sites, "t", text_embedder=model)))
+    assert page.inner_text("#doubtful").count("<b>it was") == 15
+    assert "holds some of your text" in page.inner_text("#holds")

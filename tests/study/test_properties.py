@@ -141,7 +141,9 @@ def test_principal_axes_are_those_of_the_svd(seed, width, is_sparse):
 def test_any_text_comes_back_from_the_csv_and_is_no_formula(texts):
     file = io.BytesIO()
     ids, judged = np.array(texts, object), np.ones(len(texts), bool)
-    Predictions(ids, tuple(texts), "text", np.eye(len(texts)), judged, ids).write_csv(file)
+    Predictions(ids, tuple(texts), "text", np.eye(len(texts)), judged, ids, ~judged, ids).write_csv(
+        file
+    )
     table = pd.read_csv(io.BytesIO(file.getvalue()), dtype=str, keep_default_na=False)
     for column in (table.id, table.label, table.note):
         assert [text.removeprefix("'") for text in column] == texts

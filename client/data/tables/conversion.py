@@ -99,7 +99,11 @@ class _Converter:
         settled = {*given, *([] if self.label is None else [self.label])}
         self.ids = [j for j, role in given.items() if role == "id"]
         self.ids += roles.find_ids(self.names, first.columns, settled, options)
-        others = [j for j in range(width) if j not in settled and j not in self.ids]
+        others = [
+            j
+            for j in range(width)
+            if j not in settled and j not in self.ids and not options.only_labels
+        ]
         self.kinds = self._find_kinds([j for j in others if self.names[j]], first)
         if options.is_for_model:
             # Whatever else looks like text, the model does not use it.

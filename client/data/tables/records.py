@@ -41,7 +41,7 @@ def read_arff(file: TextIO, options: ReadOptions) -> Iterator[Dataset]:
         frame = pd.DataFrame(arff.loadarff(io.StringIO(text))[0])
     except (arff.ArffError, LookupError, NotImplementedError, StopIteration, ValueError) as error:
         raise DataError(
-            f"this ARFF file cannot be read ({error or 'it ends early'}). If it has string "
+            f"this ARFF file cannot be read ({str(error) or 'it ends early'}). If it has string "
             "attributes or sparse rows, save it as CSV"
         ) from error
     for name in frame.select_dtypes(exclude=["number", "datetime"]):

@@ -1,8 +1,7 @@
 """What left each site, from the receipts of its messages."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from camdot.client.results.findings import Findings
 from camdot.common.protocol.receipts import Receipt
 
 _READERS = {
@@ -28,8 +27,8 @@ class Site(NamedTuple):
     bytes: int
 
 
-def departures(result: Findings) -> list[Site]:
-    """The target first. A site's shards count as one upload."""
+def departures(result: Any) -> list[Site]:
+    """For a study's result, the target first. A site's shards count as one upload."""
     sites, receipts = [], result.outcome.receipts
     for name in sorted(receipts, key=lambda site: (site != result.study.target, site)):
         by_kind: dict[str, list[Receipt]] = {}
@@ -49,7 +48,7 @@ def departures(result: Findings) -> list[Site]:
     return sites
 
 
-def _describe(result: Findings, site: str, receipt: Receipt, lines: int, rows: int) -> str:
+def _describe(result: Any, site: str, receipt: Receipt, lines: int, rows: int) -> str:
     n_names, n_values, n_classes = result.notes.named.get(site, (0, 0, 0))
     names = (
         f"the names of its {n_names:,} columns and {n_values:,} common category values and codes, "

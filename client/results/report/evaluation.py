@@ -66,7 +66,7 @@ def evaluate(result: Findings) -> Evaluation | None:
     if result.answers is None or result.measured is None:
         return None
     (rows, truth, names), (counts, recall, precision) = result.answers, result.measured.classes
-    ours, theirs = result.predictions, result.source_only
+    ours, theirs = result.predictions, result.baseline
     given, plain = ours.class_numbers[rows], theirs.class_numbers[rows]
     unadapted = ClassFigures.of(counts, plain, plain == truth).recall
     lines = [

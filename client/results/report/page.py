@@ -11,6 +11,7 @@ from camdot.client.results.report import sections
 from camdot.client.results.report.departures import departures
 from camdot.client.results.report.evaluation import evaluate
 from camdot.client.results.report.panels import draw_panels
+from camdot.client.results.to_label import RANDOM_EVERY
 from camdot.common.protocol.limits import MIN_GROUP
 
 _LONGEST_MARK = 16
@@ -22,14 +23,18 @@ def render_report(result: Findings) -> str:
     is_numbered = max(map(len, result.model.classes)) > _LONGEST_MARK
     numbers = {line.name: str(number) for number, line in enumerate(shares, 1)}
     marks = [numbers[name] if is_numbered else name for name in result.model.classes]
+    outcome = getattr(result, "outcome", None)
     return _template().render(
         result=result,
         is_numbered=is_numbered,
-        panels=draw_panels(result.outcome.picture, marks),
+        is_study=outcome is not None,
+        panels=draw_panels(outcome.picture, marks) if outcome else [],
         shares=shares,
-        doubtful=sections.doubtful_rows(result.predictions),
-        heads=sections.flagged_rows(result.predictions),
-        departures=departures(result),
+        doubtful=sections.doubtful_rows(result),
+        weighty=sections.weighty_columns(result),
+        random_every=RANDOM_EVERY,
+        heads=sections.flagged_rows(result),
+        departures=departures(result) if outcome else [],
         evaluation=evaluate(result),
         min_group=MIN_GROUP,
     )

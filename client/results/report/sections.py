@@ -1,13 +1,19 @@
 """What the report says about a study, without the target's labels."""
 
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from camdot.client.results.findings import Findings
-from camdot.client.results.predictions import Predictions
+from camdot.client.results.reasons import excerpt
+from camdot.common.errors import DataError
 
-_ROWS_SHOWN = 15
+_ROWS_SHOWN, _WEIGHED_ROWS = 15, 128
+_THUMBNAIL, _TEXT_LENGTH = 160, 300
 _HEADS = {
     "anomaly": ("Unusual rows", "unlike this site's usual rows"),
     "unknown": ("Unknown classes", "likely to belong to none of the known classes"),
@@ -20,6 +26,10 @@ class Row(NamedTuple):
     confidence: float
     runner_up: str
     runner_up_confidence: float
+    # The row itself: a picture's address, or its text.
+    picture: str
+    text: str
+    reasons: Sequence[str] = ()
 
 
 class Flagged(NamedTuple):
@@ -52,17 +62,33 @@ def class_lines(result: Findings) -> list[ClassLine]:
     ]
 
 
-def doubtful_rows(predictions: Predictions) -> list[Row]:
-    rows = _lowest(np.nan_to_num(predictions.confidence, nan=np.inf))
-    return [_row(predictions, row) for row in rows if predictions.is_judged[row]]
+def doubtful_rows(result: Findings) -> list[Row]:
+    own = result.predictions
+    rows = _lowest(np.nan_to_num(own.confidence, nan=np.inf))
+    rows = rows[(own.is_judged & ~own.is_given)[rows]]
+    found = [_row(result, row) for row in rows]
+    if not (result.model.can_explain and found):
+        return found
+    reasons = result.model.explain(result.dataset, own, rows)
+    return [
+        row._replace(reasons=[r for r in why if r]) for row, why in zip(found, reasons, strict=True)
+    ]
 
 
-def flagged_rows(predictions: Predictions) -> list[Flagged]:
-    found = []
+def weighty_columns(result: Findings) -> list[tuple[str, float]]:
+    """How far each column moves a row's probabilities, on average."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(result.predictions.is_judged))
+    if not (result.model.can_explain and len(rows)):
+        return []
+    return result.model.weigh(result.dataset, np.sort(rows[:_WEIGHED_ROWS])).importances()
+
+
+def flagged_rows(result: Findings) -> list[Flagged]:
+    found, heads = [], result.predictions.heads
     for head, (title, meaning) in _HEADS.items():
-        if f"is_{head}" in predictions.heads:
-            flags, scores = predictions.heads[f"is_{head}"], predictions.heads[f"{head}_score"]
-            rows = [(_row(predictions, i), float(scores[i])) for i in _lowest(-scores) if flags[i]]
+        if f"is_{head}" in heads:
+            flags, scores = heads[f"is_{head}"], heads[f"{head}_score"]
+            rows = [(_row(result, i), float(scores[i])) for i in _lowest(-scores) if flags[i]]
             found.append(Flagged(title, meaning, int(flags.sum()), rows))
     return found
 
@@ -72,13 +98,26 @@ def _lowest(values: np.ndarray) -> np.ndarray:
     return few[np.lexsort((few, values[few]))]
 
 
-def _row(predictions: Predictions, row: int) -> Row:
-    odds, classes = predictions.probabilities[row], predictions.classes
+def _row(result: Findings, row: int) -> Row:
+    own, dataset = result.predictions, result.dataset
+    odds, classes = own.probabilities[row], own.classes
     best, second = np.argsort(-odds, kind="stable")[:2]
-    return Row(
-        str(predictions.ids[row]),
-        classes[best] if predictions.is_judged[row] else "",
-        odds[best],
-        classes[second],
-        odds[second],
-    )
+    label = classes[best] if own.is_judged[row] else ""
+    picture = "" if dataset.pictures is None else _thumbnail(dataset.pictures[row])
+    text = " | ".join(excerpt(texts[row], _TEXT_LENGTH) for texts in dataset.texts.values())
+    return Row(str(own.ids[row]), label, odds[best], classes[second], odds[second], picture, text)
+
+
+def _thumbnail(path: Path) -> str:
+    """Drawn anew, so that nothing of the file but its pixels reaches the page."""
+    from camdot.client.data.pictures.decoding import decode, ignoring_size_warnings
+
+    try:
+        with ignoring_size_warnings():
+            picture = decode(path.parent, Path(path.name), _THUMBNAIL)
+    except DataError:
+        return ""
+    picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    picture.info.clear()
+    picture.save(content := io.BytesIO(), "JPEG")
+    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
