@@ -17,6 +17,7 @@ _REACH, _NEW_CLASS_REACH = 25.0, 8.0
 _FLOOR, _NEW_CLASS_FLOOR = 0.03, 0.01
 # Where classes do not overlap: the chance that a label is a slip.
 _SLIPS = 0.15
+_BELIEVED = 0.8
 _LINEAR_VOTE, _SHRINKAGE = 0.6, 0.1
 _RIDGE, _ROUNDS, _LEAST_PROBABILITY = 0.3, 3, 0.003
 
@@ -54,7 +55,11 @@ def _fit_process(given: Given, origin: Origin, n_classes: int) -> Correction:
     floor = max(_FLOOR * origin.purity, _NEW_CLASS_FLOOR * (n_classes > n_known))
     prior = prior_logits(probabilities, n_classes, floor)
     wanted = _likely_classes(kernel, np.exp(prior), classes, origin.purity, n_known)
-    errors = 1.001 - origin.estimate.accuracy
+    # The study's estimate of its errors, or more if believable labels contradict it beyond slips.
+    contradicted = (wanted.argmax(axis=1) != prior.argmax(axis=1)) & (
+        wanted.max(axis=1) > _BELIEVED
+    )
+    errors = max(1.001 - origin.estimate.accuracy, contradicted.mean() - _SLIPS / 2)
     reach = np.full(n_classes, _REACH * origin.purity**1.5 * errors**0.75)
     deviation = np.full(n_classes, origin.deviation)
     reach[n_known:], deviation[n_known:] = _NEW_CLASS_REACH, 1
