@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from camdot.client.results.scores import accuracies
+from camdot.client.results.study_result import StudyResult
 from camdot.common.progress import progress
 from camdot.common.protocol.limits import WIDE
 from camdot.simulations.baselines.peers import PEERS, REGRESSION, SCALINGS, TREES, Predicted
@@ -25,6 +26,8 @@ _NO_SKADA = """
 
 skada's methods were not run, nor trees on wide data. They need the peers extra, and no --quick."""
 _HARM = 0.02
+_LABELS = 50
+_REFINING = ("before refining", "refined")
 _FIGURES = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "auc": "AUC", "brier": "Brier"}
 _INTRO = """This page shows whether CAMDOT, with no raw row shared, is as accurate as methods \
 that pool all the data, and what each of its parts adds.
@@ -33,7 +36,10 @@ Each site is the target in turn, and the others are its candidate sources. A sui
 figures are means over its targets and seeds, in percent. CAMDOT runs with its defaults and never \
 sees the target's labels. A lower Brier score means better probabilities.
 
-The peers see all raw rows. The best one and its scaling are picked with the target's labels."""
+The peers see all raw rows. The best one and its scaling are picked with the target's labels.
+
+Only *refined* is given labels: those of the first 50 rows of to-label.csv. It and \
+*before refining* are accuracies on the other rows."""
 
 
 def run(options: ExperimentOptions) -> None:
@@ -55,7 +61,7 @@ def run(options: ExperimentOptions) -> None:
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    columns = [*_FIGURES, "estimate_error", "calibration_error"]
+    columns = [*_FIGURES, "estimate_error", "calibration_error", *_REFINING]
     results = results.assign(estimate_error=(results["estimate"] - results["accuracy"]).abs())
     by_target = results.groupby(["suite", "method", "target"], sort=False)[columns].mean()
     rows = {}
@@ -70,6 +76,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             rows[suite, name] = {title: means.loc[method, key] for key, title in _FIGURES.items()}
             rows[suite, name]["calibration error"] = means.loc[method, "calibration_error"]
         rows[suite, FULL]["estimate error"] = means.loc[FULL, "estimate_error"]
+        rows[suite, FULL] |= {name: means.loc[FULL, name] for name in _REFINING}
         rows[suite, FULL]["targets harmed"] = f"{(gains < -_HARM).sum()} of {len(gains)}"
     return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows)).round(2)
 
@@ -96,12 +103,30 @@ def measure_predictions(predicted: Predicted, truth: np.ndarray) -> dict[str, fl
 
 def _measure_camdot(sites: Sites, target: str, seed: int, device: str) -> Iterator[dict[str, Any]]:
     result, seconds, by_step = ablate(sites, target, seed, device)
-    whole = {"estimate": result.estimated_accuracy, "seconds": seconds}
+    whole = {
+        "estimate": result.estimated_accuracy,
+        "estimate_low": result.estimate.low,
+        "estimate_high": result.estimate.high,
+        "seconds": seconds,
+        **_measure_refining(result, *sites[target]),
+    }
     for step, probabilities in by_step.items():
         figures = measure_predictions(
             Predicted(result.model.classes_, probabilities), sites[target][1]
         )
         yield {"method": step, **figures, **(whole if step == FULL else {})}
+
+
+def _measure_refining(result: StudyResult, rows: Any, truth: np.ndarray) -> dict[str, float]:
+    """With the first rows of to-label.csv labelled, and scored on the others."""
+    labelled = result.to_label[:_LABELS]
+    refined = result.model.refine(
+        rows, {result.predictions.ids[row]: truth[row] for row in labelled}
+    )
+    return {
+        name: float(np.delete(scored.labels == truth, labelled).mean())
+        for name, scored in zip(_REFINING, (result, refined), strict=True)
+    }
 
 
 def _measure_peer(name: str, sites: Sites, target: str, seed: int) -> Iterator[dict[str, Any]]:

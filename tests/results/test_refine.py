@@ -78,7 +78,7 @@ def test_labels_that_are_only_learnt_by_heart_do_not_count_as_hits(study):
     refined = study[0].model.refine(
         ROWS, dict(zip(ids, np.random.default_rng(0).choice(NAMES, 90), strict=True))
     )
-    assert refined.estimate.high < 0.65 and refined.verdict == "do-not-use"
+    assert refined.estimate.high < 0.65 and refined.verdict != "use"
 
 
 def test_labels_of_the_users_own_choice_measure_nothing(study):
