@@ -3,12 +3,14 @@
 import argparse
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
-from importlib.metadata import version
+from threading import current_thread, main_thread
 
-from camdot.common.errors import CamdotError
+from camdot.common.errors import CamdotError, describe, is_out_of_memory
 
 # Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
 _COMMAND_MODULES = (
@@ -27,6 +29,9 @@ _INTERRUPTED = 130
 
 
 def build_parser() -> argparse.ArgumentParser:
+    # Slow enough to be interrupted, so it waits until `main` is ready for that.
+    from importlib.metadata import version
+
     parser = argparse.ArgumentParser(
         prog="camdot", description="Label your data with what partner sites know about theirs."
     )
@@ -41,17 +46,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Users' text may hold letters that the terminal's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = build_parser().parse_args(argv)
-    try:
-        arguments.run(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except (CamdotError, OSError) as error:
-        print(f"camdot: error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+    with _noting_interrupts() as interrupts:
+        try:
+            arguments = build_parser().parse_args(argv)
+            arguments.run(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        except (Exception, KeyboardInterrupt) as error:
+            if interrupts or isinstance(error, KeyboardInterrupt):
+                return _INTERRUPTED
+            if not (isinstance(error, CamdotError | OSError) or is_out_of_memory(error)):
+                raise
+            print(f"camdot: error: {describe(error)}", file=sys.stderr)
+            return 1
     return 0
+
+
+@contextmanager
+def _noting_interrupts() -> Iterator[list[int]]:
+    """A library that is interrupted while it loads may raise an error of any kind."""
+    interrupts: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    before = signal.getsignal(signal.SIGINT)
+    listens = before is signal.default_int_handler and current_thread() is main_thread()
+    if listens:
+        signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupts
+    finally:
+        if listens:
+            signal.signal(signal.SIGINT, before)

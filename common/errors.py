@@ -32,6 +32,18 @@ class DeploymentError(CamdotError):
     """A kit, a server or a connection between real sites that cannot be used."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    # On a CPU, torch has no class of error for it.
+    by_torch = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
+    return isinstance(error, MemoryError) or by_torch
+
+
+def describe(error: BaseException) -> str:
+    if is_out_of_memory(error):
+        return "out of memory. Use fewer rows or columns, or a machine with more"
+    return str(error) or type(error).__name__
+
+
 @contextmanager
 def naming_keywords() -> Iterator[None]:
     """For Python's callers: an error names `min_relevance`, and not --min-relevance."""

@@ -1,13 +1,18 @@
 """Writing files so that a failure never leaves half of one."""
 
+import errno
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from camdot.common.errors import SettingsError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_READER_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
 
 
 @contextmanager
@@ -30,9 +35,23 @@ def atomic_writer(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
+    except OSError as error:
+        if error.errno in _NO_ROOM or error.filename == str(draft):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    # Windows refuses to replace a file while another program reads it.
+    for pause in _READER_PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:

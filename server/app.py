@@ -8,7 +8,7 @@ from functools import partial
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from camdot.common.errors import CamdotError
+from camdot.common.errors import CamdotError, is_out_of_memory
 from camdot.common.protocol import messages
 from camdot.common.protocol.limits import DEADLINE_SECONDS
 from camdot.common.protocol.messages import SignedStudy
@@ -62,16 +62,25 @@ def _abort(link: Link, signed: SignedStudy, reason: str) -> bool:
 def _serve_next(grid: Grid, queue: StudyQueue, deadline: float) -> None:
     signed, starts = queue.take()
     name = signed.study.id[:8]
-    link = Link(grid, deadline, queue.roster, partial(queue.note_stage, signed))
+    link = Link(
+        grid,
+        deadline,
+        queue.roster,
+        partial(queue.note_stage, signed),
+        lambda: queue.board.troubles,
+    )
     _log.info("Study %s starts, for %s.", name, signed.study.target)
     try:
         if starts < _MOST_STARTS:
             succeeded = _attempt(link, signed)
         else:
             succeeded = _abort(link, signed, f"it was cut short {starts} times; see the logs")
-    except Exception:
-        _log.exception("Study %s met an unexpected error.", name)
-        succeeded = _abort(link, signed, "the server failed; its own log has the cause")
+    except Exception as error:
+        if is_out_of_memory(error):
+            succeeded = _abort(link, signed, "the server ran out of memory")
+        else:
+            _log.exception("Study %s met an unexpected error.", name)
+            succeeded = _abort(link, signed, "the server failed; its own log has the cause")
     queue.finish(signed, succeeded)
     if succeeded:
         _log.info("Study %s is done.", name)
@@ -104,4 +113,5 @@ def _poll(link: Link, site: str, queue: StudyQueue) -> None:
     asked_at = time.monotonic()
     for _, reply in link.ask({site: messages.Poll(board=queue.board)}, messages.Pending):
         if isinstance(reply, messages.Pending):
+            queue.note_trouble(site, reply.trouble)
             queue.note_offers(site, reply.of(site), asked_at)

@@ -25,7 +25,8 @@ def run(arguments: argparse.Namespace) -> None:
     width = max(map(len, board.sites), default=0)
     print("\nSites")
     for site, online in board.sites.items():
-        print(f"  {site:<{width}}  {'online' if online else 'offline'}")
+        state = board.troubles.get(site) or ("online" if online else "offline")
+        print(f"  {site:<{width}}  {'unavailable: ' * (site in board.troubles)}{state}")
     print("\nStudies" if board.studies else "\nNo studies yet.")
     for entry in board.studies:
         requested = f"{entry.requested.astimezone():%Y-%m-%d %H:%M}"
@@ -36,6 +37,7 @@ def _at_server(kit: Path) -> Board:
     from cryptography import x509
 
     from camdot.common.deployment.kit import TLS_FILE, Status, is_occupied
+    from camdot.server.service.health import is_serving
 
     try:
         _show_expiry(
@@ -46,6 +48,11 @@ def _at_server(kit: Path) -> Board:
     if not is_occupied(kit) or not Status.is_in(kit):
         raise DeploymentError(f"the server is not running. Start it with `camdot server {kit}`.")
     status = Status.read(kit)
+    if status.health_port and not is_serving(status.health_port):
+        raise DeploymentError(
+            f"the server is running, but is not healthy: its certificate has expired, it cannot "
+            f"write to {kit}, or it is starting. Its log has the cause."
+        )
     print(f"The server is running, with its health service on 127.0.0.1:{status.health_port}.")
     return status.board or Board()
 

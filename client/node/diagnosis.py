@@ -47,7 +47,7 @@ def _silence(error: httpx.HTTPError, address: Address) -> str:
         return f"the proxy in HTTPS_PROXY does not let this site reach {address}."
     if isinstance(error, httpx.HTTPStatusError):
         if error.response.status_code == httpx.codes.CONFLICT:
-            return "a client elsewhere is using a copy of this kit. Stop it, or revoke the site."
+            return "a client elsewhere is using a copy of this kit. Stop one, or revoke the site."
         return f"{address} answered with HTTP status {error.response.status_code}."
     for cause in _causes(error):
         if isinstance(cause, socket.gaierror):

@@ -5,22 +5,27 @@ import os
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from camdot.client.node.data import SiteData
+from camdot.client.node.editions import Editions
 from camdot.client.node.orders import Answer, Order, unanswered
 from camdot.client.privacy.audit import record_departure
 from camdot.client.privacy.keyring import Keyring
 from camdot.client.privacy.policy import Policy
+from camdot.client.privacy.release import Release
 from camdot.client.results.digest import digest
 from camdot.client.results.study_result import StudyResult
 from camdot.client.roles.site import Site
 from camdot.common.deployment.kit import Consortium, Identity, Status, Watched
+from camdot.common.errors import describe
 from camdot.common.files import check_writable_folder
 from camdot.common.protocol import messages
+from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.records import Record
 
 _log = logging.getLogger(__name__)
@@ -46,6 +51,7 @@ class ResidentSite(Site):
         policy, audit = Policy.read(kit), partial(record_departure, kit)
         super().__init__(keyring, data.get, policy=policy, on_departure=audit)
         self._kit = kit
+        self._editions = Editions(keyring)
         self._data = data
         self._status: Status | None = None
         self._taken: set[Path] = set()
@@ -54,30 +60,49 @@ class ResidentSite(Site):
 
     def report(self, status: Status) -> None:
         with self._state_lock:
-            if status != self._status or not Status.is_in(self._kit):
-                status.write(self._kit)
-                self._status = status
-            # `camdot status` waits for news that is later than its own start.
-            os.utime(self._kit / Status.FILE)
+            try:
+                if status != self._status or not Status.is_in(self._kit):
+                    status.write(self._kit)
+                    self._status = status
+                # `camdot status` waits for news that is later than its own start.
+                os.utime(self._kit / Status.FILE)
+            except OSError as error:
+                if self._status:
+                    _log.error("The status cannot be written: %s", error)
+                self._status = None
+                _withdraw_file(self._kit / Status.FILE)
 
     def handle(self, request: Record) -> Record:
         with self._state_lock:
-            self.release.keyring = keyring_of(self.identity, self.consortium.latest())
+            self._editions.update(keyring_of(self.identity, self.consortium.latest()))
+            self.release.keyring = self._editions.latest
             self._take_orders()
             if isinstance(request, messages.Poll):
                 self.report(Status(board=request.board))
                 return super().handle(request)
+        if isinstance(request, messages.Describe | messages.AgreeEncoding):
+            self._data.refresh()
         with self._study_lock:
-            if isinstance(request, messages.Describe | messages.AgreeEncoding):
-                self._data.forget_if_changed()
             return super().handle(request)
+
+    def _trouble(self) -> Fault | None:
+        return Fault.STUCK if self._data.is_stuck else None
+
+    def _release_for(self, signed: messages.SignedStudy) -> Release:
+        with self._state_lock:
+            return replace(self.release, keyring=self._editions.for_study(signed))
 
     def _take_orders(self) -> None:
         orders = unanswered(self._kit)
         for folder in self._taken - orders.keys():
             self.withdraw(folder.name)
         for folder, order in orders.items():
-            if folder not in self._taken:
+            if folder in self._taken:
+                continue
+            if order.normal:
+                # Reading may take long, or never end.
+                threading.Thread(target=self._take, args=(folder, order), daemon=True).start()
+            else:
                 self._take(folder, order)
         self._taken = set(orders)
 
@@ -86,19 +111,19 @@ class ResidentSite(Site):
             # A service may be barred from a folder that its user can write to.
             check_writable_folder(order.out)
             normal = self._data.read_alike(order.normal) if order.normal else None
-            submission = self.submit(
-                order.settings, normal, order.wanted, folder.name, order.wait_for
-            )
+            with self._state_lock:
+                if Order.is_in(folder):
+                    submission = self.submit(
+                        order.settings, normal, order.wanted, folder.name, order.wait_for, order.out
+                    )
+                    submission.result.add_done_callback(partial(_conclude, folder, order.out))
         except Exception as error:
-            return _answer(folder, _failure(error))
-        submission.result.add_done_callback(partial(_conclude, folder, order.out))
+            _answer(folder, _failure(error))
 
 
 def _conclude(folder: Path, out: Path, outcome: Future[StudyResult]) -> None:
     try:
-        result = outcome.result()
-        result.save(out)
-        answer = Answer(succeeded=True, text=digest(result.to_dict(), out))
+        answer = Answer(succeeded=True, text=digest(outcome.result().to_dict(), out))
     except Exception as error:
         answer = _failure(error)
     _log.info("Study %s %s.", folder.name[:8], "is done" if answer.succeeded else "has failed")
@@ -107,11 +132,20 @@ def _conclude(folder: Path, out: Path, outcome: Future[StudyResult]) -> None:
 
 def _failure(error: Exception) -> Answer:
     # The text may come from the server, and must not act on the terminal.
-    text = "".join(c if c.isprintable() else " " for c in str(error))
-    return Answer(succeeded=False, text=text or type(error).__name__)
+    text = "".join(c if c.isprintable() else " " for c in describe(error))
+    return Answer(succeeded=False, text=text)
 
 
 def _answer(folder: Path, answer: Answer) -> None:
     if Order.is_in(folder):
-        with suppress(FileNotFoundError):
+        try:
             answer.write(folder)
+        except OSError as error:
+            _log.error("%s. The answer was: %s", error, answer.text)
+            _withdraw_file(folder / Order.FILE)
+
+
+def _withdraw_file(path: Path) -> None:
+    """Deleting needs no room, so it is how other commands learn that the disk is full."""
+    with suppress(OSError):
+        path.unlink()

@@ -27,6 +27,7 @@ from camdot.common.deployment.kit import Consortium, Identity
 from camdot.common.deployment.wire import (
     HEARTBEAT_SECONDS,
     HOLD_SECONDS,
+    INSTANCE_HEADER,
     MOST_MESSAGE_BYTES,
     RELEASE,
     RELEASE_HEADER,
@@ -34,10 +35,22 @@ from camdot.common.deployment.wire import (
 from camdot.common.errors import DeploymentError
 
 
-class Connection:
-    """Each call is one HTTPS request, and raises an `httpx.HTTPError` if that fails."""
+class _Fleet(FleetHttpClient):
+    """Flower's own HTTP client follows redirects, which could lead into the site's network, and
+    takes a proxy from the environment even for loopback."""
 
-    def __init__(self, identity: Identity, consortium: Consortium) -> None:
+    def __init__(self, url: str, signer: NodeAuthHttpInterceptor, client: httpx.Client) -> None:
+        self._base_url, self._interceptors, self._client = url, (signer,), client
+        self._retry_invoker = None
+
+
+class Connection:
+    """Each call is one HTTPS request, and raises an `httpx.HTTPError` if that fails.
+
+    `instance` tells a running client from one on a copy of its kit.
+    """
+
+    def __init__(self, identity: Identity, consortium: Consortium, instance: str = "") -> None:
         self.address = consortium.address
         self.expires: datetime | None = None
         self._node = Node()
@@ -45,18 +58,22 @@ class Connection:
         self._public_key = public_key_to_bytes(key.public_key())
         trust = ssl.create_default_context(cadata=consortium.authority)
         signer = NodeAuthHttpInterceptor(key, key.public_key())
-        self._fleet = FleetHttpClient(
-            f"https://{self.address}", interceptors=[signer], verify=trust
-        )
-        # Flower's own client follows redirects, which could lead into the site's network.
-        self._fleet._client = httpx.Client(
-            verify=trust,
-            # A write timeout would span a whole shard, however slow the line.
-            timeout=httpx.Timeout(2 * HOLD_SECONDS, connect=10, write=None),
-            headers={RELEASE_HEADER: RELEASE},
-            event_hooks={"response": [self._note_expiry]},
-            trust_env=not self.address.is_loopback,
-        )
+        try:
+            client = httpx.Client(
+                verify=trust,
+                # A write timeout would span a whole shard, however slow the line.
+                timeout=httpx.Timeout(2 * HOLD_SECONDS, connect=10, write=None),
+                headers={RELEASE_HEADER: RELEASE, INSTANCE_HEADER: instance},
+                event_hooks={"response": [self._note_expiry]},
+                trust_env=not self.address.is_loopback,
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):
+            # The cause may quote the proxy's password.
+            raise DeploymentError(
+                "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
+                "Give an HTTP proxy, as http://host:port, and unset the others."
+            ) from None
+        self._fleet = _Fleet(f"https://{self.address}", signer, client)
 
     @property
     def node_id(self) -> int:

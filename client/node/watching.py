@@ -3,11 +3,12 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from camdot.client.node.orders import Answer
+from camdot.client.node.orders import Answer, Order
 from camdot.common.deployment.board import Board
-from camdot.common.deployment.kit import Status, is_occupied
+from camdot.common.deployment.kit import Status, is_occupied, state_folder
 from camdot.common.errors import DeploymentError
 
 _STARTING_SECONDS = 10
@@ -16,6 +17,7 @@ _RESTARTING_SECONDS = 60
 _PATIENCE_SECONDS = {"refused": 5, "unreachable": 30}
 _BOARD_SECONDS = 30
 _GLANCE_SECONDS = 0.05
+_MISSING_SECONDS = 3
 
 
 def await_client(kit: Path, seconds: float = _STARTING_SECONDS) -> None:
@@ -47,6 +49,8 @@ def await_answer(kit: Path, order: Path, show: Callable[[str], None]) -> Answer:
     """`show` hears of all progress. Once the server has the request, an outage is waited out."""
     shown, accepted, last_hope = None, False, time.monotonic()
     while not Answer.is_in(order):
+        if not Order.is_in(order):
+            raise _cannot_write(kit)
         status = _status(kit)
         progress = status.board and _progress(status.board, order.name)
         accepted = accepted or bool(progress)
@@ -69,11 +73,26 @@ def await_answer(kit: Path, order: Path, show: Callable[[str], None]) -> Answer:
 
 
 def _reported_at(kit: Path) -> int:
-    return (kit / Status.FILE).stat().st_mtime_ns if Status.is_in(kit) else 0
+    with suppress(FileNotFoundError):
+        return (kit / Status.FILE).stat().st_mtime_ns
+    return 0
 
 
 def _status(kit: Path) -> Status:
-    return Status.read(kit) if Status.is_in(kit) else Status()
+    """A client writes its status as it starts, and deletes it when it cannot keep it current."""
+    deadline = time.monotonic() + _MISSING_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(DeploymentError, FileNotFoundError, PermissionError):
+            return Status.read(kit)
+        time.sleep(_GLANCE_SECONDS)
+    raise _cannot_write(kit)
+
+
+def _cannot_write(kit: Path) -> DeploymentError:
+    return DeploymentError(
+        f"the client cannot write to {state_folder(kit)}, whose disk may be full. "
+        "Its log has the cause."
+    )
 
 
 def _progress(board: Board, study_id: str) -> str | None:

@@ -1,6 +1,7 @@
 """Staying connected to the server, and answering its messages with the installed ClientApp."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -39,7 +40,8 @@ class Worker:
         self._on_problem = on_problem
         self._room = threading.Semaphore(_MOST_AT_ONCE)
         self._in_hand: set[str] = set()
-        self.connection = Connection(identity, consortium())
+        self._instance = secrets.token_hex(8)
+        self.connection = Connection(identity, consortium(), self._instance)
 
     def run(self) -> None:
         """Ends only if the site is refused from the start.
@@ -51,7 +53,7 @@ class Worker:
         while True:
             try:
                 if (consortium := self._consortium()).address != self.connection.address:
-                    self.connection = Connection(self._identity, consortium)
+                    self.connection = Connection(self._identity, consortium, self._instance)
                 self.connection.join()
                 _log.info("Connected to %s as %s.", self.connection.address, self._identity.name)
                 failures, last_problem = 0, None

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import threading
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from camdot.client.privacy.release import Departure
@@ -11,6 +13,8 @@ from camdot.common.deployment.kit import OWNER_ONLY_FILE, state_folder
 from camdot.common.errors import DeploymentError
 from camdot.common.protocol import messages
 from camdot.common.protocol.receipts import receipt_for
+
+_appending = threading.Lock()
 
 
 def record_departure(kit: Path, departure: Departure) -> None:
@@ -31,13 +35,26 @@ def record_departure(kit: Path, departure: Departure) -> None:
         entry |= {"classes": record.classes is not None, "means_of": means_of}
     elif isinstance(record, messages.Failure):
         entry["reason"] = record.fault
-    path, flags = state_folder(kit) / "audit.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    path = state_folder(kit) / "audit.jsonl"
     try:
-        with os.fdopen(os.open(path, flags, OWNER_ONLY_FILE), "ab") as log:
-            log.write(json.dumps(entry).encode() + b"\n")
-            log.flush()
-            os.fsync(log.fileno())
+        _append(path, json.dumps(entry).encode() + b"\n")
     except OSError as error:
         raise DeploymentError(
             f"the audit log {path} cannot be written ({error.strerror}), so nothing may leave"
         ) from error
+
+
+def _append(path: Path, line: bytes) -> None:
+    with _appending, open(path, "a+b", 0, opener=partial(os.open, mode=OWNER_ONLY_FILE)) as log:
+        size = log.seek(0, os.SEEK_END)
+        log.seek(max(size - 1, 0))
+        # A power cut may have torn the last line.
+        if log.read(1) not in (b"", b"\n"):
+            line = b"\n" + line
+        try:
+            while line:
+                line = line[log.write(line) :]
+            os.fsync(log.fileno())
+        except OSError:
+            log.truncate(size)
+            raise

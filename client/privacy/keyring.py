@@ -28,14 +28,18 @@ class Keyring:
     signing_key: Ed25519PrivateKey
     roster: Mapping[str, Ed25519PublicKey]
 
+    @property
+    def edition(self) -> str:
+        return _digest(b"camdot edition\0" + self.sealing_key).hex()[:16]
+
     def sign(self, study: Study) -> SignedStudy:
         now = int(time.time())
-        signature = self.signing_key.sign(_study_bytes(study, now))
-        return SignedStudy(study=study, signed_at=now, signature=signature)
+        signature = self.signing_key.sign(_study_bytes(study, now, self.edition))
+        return SignedStudy(study=study, signed_at=now, edition=self.edition, signature=signature)
 
     def verify(self, signed: SignedStudy) -> None:
         """Check that the study's target asked for it, and not long ago."""
-        content = _study_bytes(signed.study, signed.signed_at)
+        content = _study_bytes(signed.study, signed.signed_at, signed.edition)
         self._check(signed.study.target, signed.signature, content)
         if abs(time.time() - signed.signed_at) > _SIGNATURE_LIFE_SECONDS:
             raise Refusal(Fault.UNTRUSTED, "the target's request is more than a day old")
@@ -74,8 +78,8 @@ def generate_keyrings(names: Iterable[str]) -> dict[str, Keyring]:
     return {name: Keyring(name, sealing_key, key, roster) for name, key in signing_keys.items()}
 
 
-def _study_bytes(study: Study, signed_at: int) -> bytes:
-    return f"camdot study\0{signed_at}\0{study.model_dump_json()}".encode()
+def _study_bytes(study: Study, signed_at: int, edition: str) -> bytes:
+    return f"camdot study\0{signed_at}\0{edition}\0{study.model_dump_json()}".encode()
 
 
 def _context(study: Study, sender: str, record_type: type[Record]) -> bytes:

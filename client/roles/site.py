@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable
+from pathlib import Path
 
 from camdot.client.data.dataset import Dataset
 from camdot.client.privacy.contribution import Contribution, contribute
@@ -11,7 +12,7 @@ from camdot.client.privacy.policy import Policy
 from camdot.client.privacy.release import Departure, Draft, Release
 from camdot.client.roles.source import SourceRole
 from camdot.client.roles.target import Submission, TargetRole
-from camdot.common.errors import CamdotError, StudyError
+from camdot.common.errors import StudyError, describe
 from camdot.common.protocol import messages
 from camdot.common.protocol.faults import Fault, Refusal, fault_of
 from camdot.common.protocol.limits import MAX_PENDING
@@ -24,7 +25,8 @@ logger = logging.getLogger("camdot")
 
 
 def log_error(site: str, error: Exception) -> None:
-    logger.error("site %r: %s", site, error, exc_info=not isinstance(error, CamdotError))
+    is_unexpected = fault_of(error) is Fault.CRASHED
+    logger.error("site %r: %s", site, describe(error), exc_info=is_unexpected)
 
 
 class Site:
@@ -52,12 +54,13 @@ class Site:
         wanted: Wanted | None = None,
         study_id: str | None = None,
         wait_for: int = 0,
+        out: Path | None = None,
     ) -> Submission:
         """Ask for a study with this site as its target. The server collects it by polling."""
         study_id = study_id or secrets.token_hex(16)
         study = Study(id=study_id, target=self.name, settings=settings, wait_for=wait_for)
         self.release.request(study)
-        self._submissions[study.id] = submission = Submission(study, normal, wanted)
+        self._submissions[study.id] = submission = Submission(study, normal, wanted, out)
         return submission
 
     def withdraw(self, study_id: str) -> None:
@@ -66,38 +69,42 @@ class Site:
     @one_blas_thread()
     def handle(self, request: Record) -> Record:
         """Reply to a request. An error goes back as a code, because its text may quote data."""
-        keyring = self.release.keyring
         if not isinstance(request, messages.StudyRequest):
             waiting = [s.study for s in list(self._submissions.values()) if not s.result.done()]
-            return messages.Pending(studies=tuple(map(keyring.sign, waiting[:MAX_PENDING])))
-        study = request.study
+            signed = map(self.release.keyring.sign, waiting[:MAX_PENDING])
+            return messages.Pending(studies=tuple(signed), trouble=self._trouble())
+        study, release = request.study, self._release_for(request.signed)
         try:
-            keyring.verify(request.signed)
-            self.release.check_role(study)
-            return self._reply(request)
+            release.keyring.verify(request.signed)
+            release.check_role(study)
+            return self._reply(request, release)
         except Exception as error:
             self._on_error(self.name, error)
             if submission := self._waiting(study):
                 submission.result.set_exception(error)
-            return self.release.send(study, Draft(messages.Failure, fault=fault_of(error)))
+            return release.send(study, Draft(messages.Failure, fault=fault_of(error)))
 
-    def _reply(self, request: messages.StudyRequest) -> Record:
-        study, keyring, policy = request.study, self.release.keyring, self.release.policy
+    def _trouble(self) -> Fault | None:
+        return None
+
+    def _release_for(self, signed: messages.SignedStudy) -> Release:
+        return self.release
+
+    def _reply(self, request: messages.StudyRequest, release: Release) -> Record:
+        study, keyring, policy = request.study, release.keyring, release.policy
         submission = self._waiting(study)
         if study.target != self.name:
             own = self._contribution(self._read_data(), as_source=True)
-            return self.release.send(
-                study, SourceRole(study, own, keyring, policy).answer(request), own
-            )
+            return release.send(study, SourceRole(study, own, keyring, policy).answer(request), own)
         if submission and not isinstance(request, messages.Abort):
             own = self._contribution(dataset := self._read_data(), as_source=False)
             role = TargetRole(study, own, keyring, policy, dataset, submission, self._on_error)
-            return self.release.send(study, role.answer(request), own)
+            return release.send(study, role.answer(request), own)
         if not isinstance(request, messages.Deliver | messages.Abort):
             raise Refusal(Fault.WITHDRAWN, "the server went on with a study that is not wanted")
         if submission and isinstance(request, messages.Abort):
             submission.result.set_exception(StudyError(request.reason))
-        return self.release.send(study, Draft(messages.Done))
+        return release.send(study, Draft(messages.Done))
 
     def _contribution(self, dataset: Dataset, *, as_source: bool) -> Contribution:
         """Kept while the data and the role stay the same, since forming groups takes time."""

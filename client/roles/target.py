@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from camdot.client.data.dataset import Dataset
 from camdot.client.data.names import whole_names
@@ -38,7 +39,18 @@ class Submission:
     study: messages.Study
     normal: Dataset | None
     wanted: Wanted | None
+    # Where the results must lie before the server hears that the study is done.
+    out: Path | None
     result: Future[StudyResult] = field(default_factory=Future)
+
+    def conclude(self, result: StudyResult) -> None:
+        if self.out:
+            try:
+                result.save(self.out)
+            except (OSError, CamdotError) as error:
+                detail = f"the results could not be saved in {self.out}: {error}"
+                raise Refusal(Fault.UNSAVED, detail) from None
+        self.result.set_result(result)
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,7 @@ class TargetRole(Role):
             case messages.Upload():
                 return self.upload(request)
             case messages.Deliver():
-                self.submission.result.set_result(self._finish(request))
+                self.submission.conclude(self._finish(request))
                 return Draft(messages.Done)
         raise Refusal(Fault.UNTRUSTED, "the server asked the target for a source's part")
 

@@ -32,5 +32,7 @@ class Entry(Record):
 class Board(Record):
     # Site: whether it is online.
     sites: dict[_Words, bool] = Field(default_factory=dict)
+    # Site: what would keep it out of a study now.
+    troubles: dict[_Words, _Words] = Field(default_factory=dict)
     # Oldest first.
     studies: tuple[Entry, ...] = ()

@@ -6,6 +6,7 @@ from camdot.common.protocol.limits import MAX_SHARD_BYTES
 
 RELEASE = version("camdot")
 RELEASE_HEADER = "camdot-release"
+INSTANCE_HEADER = "camdot-instance"
 
 # A full shard, with room for the message around it.
 MOST_MESSAGE_BYTES = MAX_SHARD_BYTES + 100_000

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from camdot.common.errors import CamdotError, DataError
+from camdot.common.errors import CamdotError, DataError, is_out_of_memory
 
 
 class Fault(StrEnum):
@@ -18,6 +18,10 @@ class Fault(StrEnum):
     CRASHED = "it failed; its own log has the cause"
     SILENT = "it did not answer in time"
     OFFLINE = "it was offline"
+    STUCK = "it is still reading its data"
+    COPIED = "two clients are running on copies of its kit"
+    UNSAVED = "it could not save the results"
+    OUT_OF_MEMORY = "it ran out of memory"
     MALFORMED = "its reply was malformed"
 
 
@@ -32,4 +36,6 @@ class Refusal(DataError):
 def fault_of(error: Exception) -> Fault:
     if isinstance(error, Refusal):
         return error.fault
+    if is_out_of_memory(error):
+        return Fault.OUT_OF_MEMORY
     return Fault.UNREADABLE if isinstance(error, CamdotError | OSError) else Fault.CRASHED

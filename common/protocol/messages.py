@@ -30,6 +30,8 @@ class SignedStudy(Record):
     study: Study
     # Seconds since 1970. The target signs afresh at each poll, so an old signature is a replay.
     signed_at: int
+    # Which edition of the sealing key the target had, so that the study can outlast it.
+    edition: str = Field(max_length=16)
     signature: Blob
 
 
@@ -41,6 +43,8 @@ class Poll(Record):
 
 class Pending(Record):
     studies: tuple[SignedStudy, ...] = Field(max_length=MAX_PENDING)
+    # What would keep the site out of a study now.
+    trouble: Fault | None = None
 
     def of(self, sender: str) -> list[SignedStudy]:
         """A site can ask only for itself."""

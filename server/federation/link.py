@@ -36,9 +36,11 @@ class Link:
         deadline_seconds: float = DEADLINE_SECONDS,
         roster: Collection[str] = (),
         on_stage: Callable[[str], None] = lambda _: None,
+        troubles: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self.on_stage = on_stage
         self._roster = roster
+        self._troubles = troubles
         self._grid = grid
         self._deadline_seconds = deadline_seconds
         self._nodes = {node.name: node.node_id for node in grid.get_nodes()}
@@ -54,6 +56,15 @@ class Link:
         self, requests: Mapping[str, Record], reply_type: type[R]
     ) -> Iterator[tuple[str, R | Fault]]:
         """Yield each site's reply, or the reason that there is none, as it arrives."""
+        for site, reply in self._ask(requests, reply_type):
+            # The board may know why a site is absent.
+            if isinstance(reply, Fault) and reply in (Fault.OFFLINE, Fault.SILENT):
+                reply = Fault(self._troubles().get(site, reply))
+            yield site, reply
+
+    def _ask(
+        self, requests: Mapping[str, Record], reply_type: type[R]
+    ) -> Iterator[tuple[str, R | Fault]]:
         yield from ((site, Fault.OFFLINE) for site in requests if site not in self._nodes)
         sites = [site for site in requests if site in self._nodes]
         nonces = {site: secrets.token_hex(16) for site in sites}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 
 from camdot.common.deployment.board import Board, Entry
+from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.messages import SignedStudy
 
 # Sites that start, or return after a restart of the server, arrive within moments of each other.
@@ -24,7 +25,9 @@ class StudyQueue:
 
     def __init__(self, board: Board, on_change: Callable[[Board], None]) -> None:
         self.roster: Collection[str] = ()
+        self.copied: Collection[str] = ()
         self.board = board
+        self._troubles: dict[str, Fault | None] = {}
         self._on_change = on_change
         self._changed = threading.Condition()
         self._entries = {(entry.target, entry.id): entry for entry in board.studies}
@@ -35,6 +38,14 @@ class StudyQueue:
         for key, entry in self._entries.items():
             if entry.state == "running":
                 self._set(key, state="queued", stage="")
+
+    @property
+    def is_running(self) -> bool:
+        return any(entry.state == "running" for entry in self.board.studies)
+
+    def note_trouble(self, site: str, trouble: Fault | None) -> None:
+        with self._changed:
+            self._troubles[site] = trouble
 
     def note_online(self, sites: Collection[str]) -> None:
         with self._changed:
@@ -113,7 +124,9 @@ class StudyQueue:
         closed = [key for key, entry in self._entries.items() if not entry.is_open]
         for key in closed[:-_REMEMBERED]:
             del self._entries[key]
+        troubles = {s: t for s, t in self._troubles.items() if t and s in self._online}
         board = Board(
+            troubles={**troubles, **dict.fromkeys(self.copied, Fault.COPIED)},
             sites={site: site in self._online for site in sorted(self.roster)},
             studies=tuple(self._entries.values()),
         )

@@ -11,7 +11,13 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from camdot.common.deployment.wire import MOST_MESSAGE_BYTES, RELEASE, RELEASE_HEADER, speaks_with
+from camdot.common.deployment.wire import (
+    INSTANCE_HEADER,
+    MOST_MESSAGE_BYTES,
+    RELEASE,
+    RELEASE_HEADER,
+    speaks_with,
+)
 from camdot.server.service.superlink import CALLER, SuperLink
 
 _SMALL = 4096
@@ -86,6 +92,8 @@ class Gateway:
             return HTTPStatus.UNAUTHORIZED
         if not speaks_with(headers.get(RELEASE_HEADER, "")):
             return HTTPStatus.UPGRADE_REQUIRED
+        if not self._superlink.is_alone(caller, headers.get(INSTANCE_HEADER, "")):
+            return HTTPStatus.CONFLICT
         if "content-length" not in headers or "transfer-encoding" in headers:
             return HTTPStatus.LENGTH_REQUIRED
         size = int(headers["content-length"])

@@ -1,16 +1,13 @@
-"""The server's two ports: TLS for the sites, and the gRPC health service on loopback."""
+"""The server's TLS port, for the sites."""
 
 import socket
 import ssl
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
-import grpc
 import uvicorn
 from cryptography import x509
-from grpc_health.v1 import health, health_pb2_grpc
 
 from camdot.common.deployment.kit import Address
 from camdot.common.deployment.wire import HOLD_SECONDS
@@ -85,15 +82,3 @@ def serve_sites(
     thread = threading.Thread(target=uvicorn.Server(config).run, args=([listening],), daemon=True)
     thread.start()
     return thread
-
-
-def serve_health(port: int) -> tuple[grpc.Server, int]:
-    """Start the service, on a free port if `port` is 0. It lasts as long as the result is kept."""
-    server = grpc.server(ThreadPoolExecutor(2), options=[("grpc.so_reuseport", 0)])
-    health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
-    try:
-        port = server.add_insecure_port(f"127.0.0.1:{port}")
-    except RuntimeError:
-        raise DeploymentError(f"cannot offer the health service on port {port}") from None
-    server.start()
-    return server, port

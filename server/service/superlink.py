@@ -8,7 +8,7 @@ import asyncio
 import base64
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from types import SimpleNamespace
@@ -40,6 +40,8 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 
 from camdot.common.deployment.wire import HEARTBEAT_SECONDS, HOLD_SECONDS
+from camdot.common.protocol.faults import Fault
+from camdot.server.service.copies import Instances
 
 # Where the gateway leaves the result of `SuperLink.caller`, in a request's scope.
 CALLER = "caller"
@@ -60,8 +62,9 @@ class _NoObjects(InMemoryObjectStore):
 
 
 class _State(InMemoryLinkState):
-    def __init__(self) -> None:
+    def __init__(self, is_in_study: Callable[[], bool]) -> None:
         super().__init__(NoOpFederationManager(), _NoObjects())
+        self.is_in_study = is_in_study
         self.loop: asyncio.AbstractEventLoop | None = None
         self.mail: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
 
@@ -96,6 +99,15 @@ class _State(InMemoryLinkState):
             _log.info("Site %s has connected.", self.nodes[node_id].name)
             return self.acknowledge_node_heartbeat(node_id, heartbeat_interval)
 
+    def deactivate_node(self, node_id: int) -> bool:
+        """In a study, a site that says goodbye has as long to return as one that is killed."""
+        if self.is_in_study():
+            return self.acknowledge_node_heartbeat(node_id, HEARTBEAT_SECONDS)
+        return self.shut_out(node_id)
+
+    def shut_out(self, node_id: int) -> bool:
+        return super().deactivate_node(node_id)
+
     def unanswered(self, node_id: int) -> list[Message]:
         with self.lock:
             return [
@@ -117,10 +129,11 @@ class _Grid(InMemoryGrid):
 class SuperLink:
     """`fleet_api` is the sites' side, and expects a gateway in front. `grid` is the app's side."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_in_study: Callable[[], bool] = lambda: False) -> None:
         # Flower's log quotes what nodes send.
         logging.getLogger("flwr").disabled = True
-        self._state = state = _State()
+        self._state = state = _State(is_in_study)
+        self._instances: dict[int, Instances] = defaultdict(Instances)
         self._node_ids: dict[bytes, int] = {}
         factory = LinkStateFactory(
             FLWR_IN_MEMORY_DB_NAME, state.federation_manager, ObjectStoreFactory()
@@ -173,6 +186,21 @@ class SuperLink:
             authenticate_node(SimpleNamespace(headers=headers, state=claim))  # type: ignore[arg-type]
             return node_id
         return None
+
+    def is_alone(self, node_id: int, instance: str) -> bool:
+        """Of two clients on copies of a kit, neither takes part: either may hold the wrong data."""
+        if not instance:
+            return True
+        instances = self._instances[node_id]
+        instances.hear(instance)
+        if instances.are_clashing and self._state.shut_out(node_id):
+            _log.warning("Site %s is shut out: %s.", self._state.nodes[node_id].name, Fault.COPIED)
+            self._end_older_pull(node_id)
+        return not instances.are_clashing
+
+    def copied_sites(self) -> list[str]:
+        clashing = [node for node, seen in list(self._instances.items()) if seen.are_clashing]
+        return [str(self._state.nodes[node].name) for node in clashing]
 
     async def _screen(self, request: Request) -> None:
         """Check that a node speaks for itself only, and hold its pull until there is work."""

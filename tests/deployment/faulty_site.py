@@ -1,6 +1,7 @@
-"""`camdot client`, but it mishandles an upload in the way that the file `fault` in its kit says."""
+"""`camdot client`, but it goes wrong in the way that the file `fault` in its kit says."""
 
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import numpy as np
 from marked import MARKER
 
 from camdot.cli import main
+from camdot.client.node import data
 from camdot.client.privacy.release import Release
 from camdot.common.protocol.messages import Shard
 
 KIT = Path(sys.argv[2])
-honest_send = Release.send
+honest_send, honest_read = Release.send, data.read
 
 
 def fault():
@@ -36,5 +38,11 @@ def faulty_send(*arguments):
     return shard.model_copy(update=changes.get(fault(), dict)())
 
 
-Release.send = faulty_send
+def faulty_read(*arguments, **options):
+    if fault() == "stuck":
+        threading.Event().wait()
+    return honest_read(*arguments, **options)
+
+
+Release.send, data.read = faulty_send, faulty_read
 sys.exit(main())

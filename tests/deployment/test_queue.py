@@ -18,7 +18,7 @@ from camdot.simulations.runtime.grid import InProcessGrid
 
 def request(target, number, wait_for=0):
     study = Study(id=f"{number:032x}", target=target, settings=StudySettings(), wait_for=wait_for)
-    return SignedStudy(study=study, signed_at=0, signature=b"")
+    return SignedStudy(study=study, signed_at=0, edition="", signature=b"")
 
 
 def new_queue(board=None, online="ABC"):

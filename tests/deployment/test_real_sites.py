@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import resource
+import shutil
 import signal
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +16,9 @@ from deployment.marked import MARKER, table, write_tables
 
 from camdot.cli import main
 from camdot.client.provisioning import provision
-from camdot.common.deployment.kit import Status
+from camdot.common.deployment.kit import Consortium, Status
 from camdot.common.protocol.faults import Fault
+from camdot.server.service.health import is_serving
 from camdot.simulations.runtime.consortium import LocalConsortium
 from camdot.simulations.runtime.processes import wait_until
 
@@ -177,6 +181,100 @@ def test_a_study_goes_on_when_a_source_and_its_target_are_killed_and_restarted(s
     sites.set_faults()
     assert sites.finish("restarted") == 0
     assert same_as_first(sites, "restarted")
+
+
+def test_a_source_that_restarts_cleanly_goes_on_with_the_study(sites):
+    sites.start_and_hang("clean")
+    assert sites.stop("X", signal.SIGTERM) == 0
+    sites.set_faults()
+    sites.start("X")
+    assert sites.finish("clean") == 0
+    assert same_as_first(sites, "clean")
+
+
+def test_a_study_outlasts_new_keys(sites):
+    sites.start_and_hang("rekeyed")
+    for name in "AXBY":
+        old = Consortium.read(sites.kits / name)
+        old.model_copy(update={"sealing_key": "ab" * 32}).write(sites.kits / name)
+    sites.set_faults()
+    assert sites.finish("rekeyed") == 0
+    assert same_as_first(sites, "rekeyed")
+    for name in "AXBY":
+        Consortium.read(sites.kits / name).model_copy(
+            update={"sealing_key": old.sealing_key}
+        ).write(sites.kits / name)
+
+
+@contextmanager
+def no_room(sites, name):
+    """Every write by the program fails, as on a full disk."""
+    pid = sites.running[name].pid
+    before = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, before[1]))
+    yield
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_at_the_target_is_named_and_passes(sites, capsys):
+    with no_room(sites, "A"):
+        sites.start_request("A", "full")
+        assert sites.finish("full") == 1
+        assert f"cannot write to {sites.kits / 'A/state'}" in sites.log("full")
+        sites.request("B", "news", "--wait-for", 3)
+        assert main(["status", str(sites.kits / "A")]) == 1
+        assert "disk may be full" in capsys.readouterr().err
+    wait_until(lambda: main(["status", str(sites.kits / "A")]) == 0, "the client's status")
+
+
+def test_a_server_with_a_full_disk_goes_on_and_is_unhealthy(sites):
+    port = Status.read(sites.kits / "server").health_port
+    assert is_serving(port)
+    with no_room(sites, "server"):
+        sites.request("A", "unsaved-queue", "--wait-for", 3)
+        wait_until(lambda: not is_serving(port), "bad health")
+        assert main(["status", str(sites.kits / "server")]) == 1
+    wait_until(lambda: is_serving(port), "good health")
+    assert sites.board().studies[-1].id.startswith(sites.short_id("unsaved-queue"))
+
+
+def test_a_study_whose_results_cannot_be_saved_has_failed(sites):
+    sites.start_and_hang("blocked")
+    (sites.folder / "blocked").write_text("a file")
+    sites.set_faults()
+    assert sites.finish("blocked") == 1
+    assert f"could not be saved in {sites.folder / 'blocked'}" in sites.log("blocked")
+    wait_until(lambda: not sites.board().studies[-1].is_open, "the study's end")
+    assert sites.board().studies[-1].state == "failed"
+
+
+def test_two_clients_on_copies_of_a_kit_are_both_left_out_and_named(sites, capsys):
+    copy = shutil.copytree(sites.kits / "B", sites.folder / "copy")
+    sites.launch("twin", sys.executable, "-m", "camdot", "client", copy, "--data", sites.sites["X"])
+    wait_until(lambda: "B" in sites.board().troubles, "the clash")
+    sites.request("A", "copied")
+    assert sites.left_out("copied", "B", Fault.COPIED)
+    assert main(["status", str(sites.kits / "A")]) == 0
+    assert f"B  unavailable: {Fault.COPIED}" in capsys.readouterr().out
+    sites.stop("twin", signal.SIGKILL)
+    wait_until(lambda: sites.board().sites["B"] and not sites.board().troubles, "the return")
+
+
+def test_a_read_that_never_returns_is_named_and_blocks_no_later_study(sites):
+    sites.set_faults(x="stuck")
+    sites.sites["X"].touch()
+    sites.start_request("A", "stuck", "--wait-for", 3)
+    wait_until(lambda: sites.board().troubles == {"X": Fault.STUCK}, "the trouble")
+    assert sites.finish("stuck") == 0
+    assert sites.left_out("stuck", "X", Fault.STUCK)
+    sites.set_faults()
+    sites.request("A", "unstuck", "--wait-for", 3)
+    assert same_as_first(sites, "unstuck")
+
+
+def test_a_loopback_server_needs_no_proxy(sites, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    assert main(["status", str(sites.kits / "B")]) == 0
 
 
 def test_requests_complete_after_the_server_is_killed_and_restarted(sites):
