@@ -16,6 +16,7 @@ from torch import Tensor
 from camdot.common.devices import resolve_device
 from camdot.common.errors import DataError, SettingsError
 from camdot.common.models.training import false_alarm_threshold, held_out_count
+from camdot.estimators.standardising import Standardiser
 
 _SHARE = {"target_type": Real, "min_val": 0, "max_val": 1, "include_boundaries": "neither"}
 _NUMBERS: dict[str, dict[str, Any]] = {
@@ -69,10 +70,12 @@ class Detector(BaseEstimator):
                 "or (n, channels, height, width)"
             )
         if fitting:
-            self.input_shape_ = array.shape[1:]
+            self.input_shape_, self._standardiser = array.shape[1:], Standardiser.of(array)
         elif array.shape[1:] != self.input_shape_:
             raise DataError(f"X has rows of shape {array.shape[1:]}; fit saw {self.input_shape_}")
-        rows = torch.tensor(np.ascontiguousarray(array), device=self.device_)
+        rows = torch.tensor(
+            np.ascontiguousarray(self._standardiser.apply(array)), device=self.device_
+        )
         return rows[:, None] if rows.ndim == 3 else rows
 
     def _rows(self, X: ArrayLike) -> Tensor:

@@ -17,16 +17,19 @@ from camdot.common.models.training import false_alarm_threshold
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.estimators.base import Detector
 
+# Log odds of the unknown class, for each unit by which a score passes the threshold.
+_STEEPNESS = 3.0
+
 
 def revise(logits: np.ndarray, cdfs: np.ndarray, alpha: int) -> np.ndarray:
-    """OpenMax's logits, with the unknown class's last.
+    """OpenMax's logits of the known classes.
 
     A negative logit is left alone: shrinking it would favour a class for being far away.
     """
     alpha = min(alpha, logits.shape[1])
     ranks = (-logits).argsort(1).argsort(1)
     removed = logits.clip(min=0) * ((alpha - ranks) / alpha).clip(min=0) * cdfs
-    return np.column_stack([logits - removed, removed.sum(1)])
+    return logits - removed
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -101,10 +104,15 @@ class OpenMax(ClassifierMixin, Detector):
         return softmax(self._class_scores(X).logits, axis=1)
 
     def predict_open_proba(self, X: ArrayLike) -> np.ndarray:
-        """OpenMax's probabilities: those of `classes_`, then that of an unknown class."""
-        logits, distances = self._class_scores(X)
+        """OpenMax's probabilities: those of `classes_`, then that of an unknown class.
+
+        The last is the largest just where `predict_unknown` is true.
+        """
+        logits, distances = scores = self._class_scores(X)
         cdfs = np.column_stack([w.cdf(d) for w, d in zip(self.weibulls_, distances.T, strict=True)])
-        return softmax(revise(logits, cdfs, self.alpha), axis=1)
+        known = revise(logits, cdfs, self.alpha)
+        excess = scores.unknown_scores(self.weibull_) + self.offset_
+        return softmax(np.column_stack([known, known.max(1) + _STEEPNESS * excess]), axis=1)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """One score a row. Higher is more like a known class."""

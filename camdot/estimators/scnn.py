@@ -17,6 +17,7 @@ from camdot.common.models.rows import Labelled
 from camdot.common.protocol.limits import WIDE
 from camdot.common.settings import make_settings
 from camdot.common.threads import one_blas_thread
+from camdot.estimators.standardising import Standardiser
 from camdot.server.delimitation.selection import delimit
 from camdot.server.federation.uploads import TARGET_SAMPLE
 from camdot.server.learning.training import train
@@ -80,6 +81,8 @@ class SCNNClassifier(ClassifierMixin, BaseEstimator):
         everyone = rows if X_target is None else np.vstack([rows, target])
         if not np.ptp(everyone, axis=0).any():
             raise DataError("all rows are the same, so there is nothing to learn from")
+        self._standardiser = Standardiser.of(everyone)
+        everyone = self._standardiser.apply(everyone)
         self._pca = PCA(min(self.n_components, *everyone.shape), random_state=random).fit(everyone)
         self._length = np.sqrt(self._pca.explained_variance_.sum())
 
@@ -114,6 +117,7 @@ class SCNNClassifier(ClassifierMixin, BaseEstimator):
         return validate_data(self, X, dtype=np.float64, reset=False, ensure_min_samples=fewest_rows)
 
     def _reduce(self, rows: np.ndarray) -> np.ndarray:
+        rows = self._standardiser.apply(rows)
         return ((rows - self._pca.mean_) @ self._pca.components_.T / self._length).astype(
             np.float32
         )

@@ -96,3 +96,14 @@ def concatenate(chunks: Sequence[Dataset]) -> Dataset:
 
 def dense(rows: Matrix) -> np.ndarray:
     return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def take_columns(rows: Matrix, columns: np.ndarray) -> Matrix:
+    """`columns` are ascending. SciPy's own indexing takes memory for every column of `rows`."""
+    if isinstance(rows, np.ndarray):
+        return rows[:, columns]
+    places = np.searchsorted(columns, rows.indices)
+    is_kept = np.append(columns, -1)[places] == rows.indices
+    starts = np.append(0, np.cumsum(is_kept))[rows.indptr]
+    shape = rows.shape[0], len(columns)
+    return sparse.csr_array((rows.data[is_kept], places[is_kept], starts), shape)

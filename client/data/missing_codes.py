@@ -21,7 +21,9 @@ _NONE = "none"
 
 
 def is_conventional(values: np.ndarray) -> np.ndarray:
-    return np.isin(values.astype(np.float32), CONVENTIONAL.astype(np.float32))
+    # Single precision would take a million for 999999.99.
+    is_near = np.isin(values.astype(np.float32), CONVENTIONAL.astype(np.float32))
+    return is_near & (values % 10 != 0)
 
 
 def without_codes(dataset: Dataset, options: ReadOptions) -> Dataset:

@@ -54,6 +54,8 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()
     sheet: str | None = None
     encoding: str | None = None
+    # Where pictures and text are embedded.
+    device: str = "auto"
     # Whether those options are meant for other data too, and so may name columns that this lacks.
     shared: bool = False
     # Whether only the labels and ids are wanted.

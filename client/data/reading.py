@@ -83,7 +83,7 @@ def read_chunks(data: Any, **options: Any) -> Iterator[Dataset]:
 
 def _chunks(data: Any, options: ReadOptions) -> Iterator[Dataset]:
     is_path = isinstance(data, str | os.PathLike)
-    n_rows, text_columns = 0, TextColumns(options.text_embedder)
+    n_rows, text_columns = 0, TextColumns(options.text_embedder, options.device)
     for chunk in _from_path(Path(data), options) if is_path else [_from_memory(data, options)]:
         if chunk.n_rows == 0:
             continue

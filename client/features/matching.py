@@ -11,7 +11,12 @@ from camdot.client.data.names import category_key, column_key, find_vectors, lis
 from camdot.client.data.tables.numerals import is_number
 from camdot.client.features.profile import MAX_CATEGORIES, Profile
 from camdot.client.features.schema import Schema, widths_fit
-from camdot.client.features.statistics import Statistics, describe_indicators, side_by_side
+from camdot.client.features.statistics import (
+    MAX_DENSE_WIDTH,
+    Statistics,
+    describe_indicators,
+    side_by_side,
+)
 from camdot.common.protocol.faults import Fault, Refusal
 from camdot.common.protocol.limits import MAX_CLASSES
 
@@ -84,6 +89,10 @@ def own_schema(profile: Profile) -> Schema:
 
 def arranged_statistics(schema: Schema, profile: Profile) -> Statistics:
     """A site's statistics for the columns that `Schema.arrange` gives."""
+    if schema.names is None and schema.width > MAX_DENSE_WIDTH:
+        # Columns that are all zero stay undescribed.
+        held = profile.numbers.columns[profile.numbers.columns < schema.width]
+        return profile.numbers.select(held).model_copy(update={"columns": held})
     parts = [profile.numbers.select(schema.places(profile.names, profile.width))]
     for name, values in schema.categories.items():
         own = {category_key(value): share for value, share in profile.shares(name).items()}
@@ -145,7 +154,7 @@ def _by_text(source: Profile, target: Profile) -> str:
 def _by_scale(source: Profile, target: Profile) -> str:
     """Logarithms of counts are not whole, are smaller, and vary less for their size."""
     if target.names is None or source.names is None:
-        places = [np.arange(min(source.width, target.width))] * 2
+        places = [np.arange(min(source.width, target.width, _MOST_COMPARED))] * 2
     else:
         theirs = {column_key(name): place for place, name in enumerate(source.names)}
         shared = [

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from camdot.client.data.dataset import Matrix, dense
+from camdot.client.data.dataset import Matrix, dense, take_columns
 from camdot.client.data.names import find_vectors, in_vector
 from camdot.client.features.schema import Schema
 from camdot.client.features.statistics import MAX_DENSE_WIDTH, Statistics
@@ -52,7 +52,7 @@ class Scaling(Record):
     def by_column(self, arranged: Matrix) -> Matrix:
         """The part of `apply` that treats each column by itself."""
         if len(self.columns) < arranged.shape[1]:
-            arranged = arranged[:, self.columns]
+            arranged = take_columns(arranged, self.columns)
         if not self.is_sparse:
             return self._scale(dense(arranged), slice(None))
         encoded = sparse.csr_array(arranged, dtype=np.float64, copy=True)
@@ -142,10 +142,10 @@ def choose_scaling(sites: Sequence[Statistics], schema: Schema) -> Scaling:
 
 
 def _varying_columns(sites: Sequence[Statistics]) -> np.ndarray:
-    weight = sum(site.nonzero * (site.deviation > 0) for site in sites)
-    columns = np.sort(
-        np.argsort(-weight, kind="stable")[: min(np.count_nonzero(weight), _MAX_COLUMNS)]
-    )
+    described, places = np.unique(np.concatenate([s.columns for s in sites]), return_inverse=True)
+    weight = np.bincount(places, np.concatenate([s.nonzero * (s.deviation > 0) for s in sites]))
+    heaviest = np.argsort(-weight, kind="stable")[: min(np.count_nonzero(weight), _MAX_COLUMNS)]
+    columns = described[np.sort(heaviest)].astype(int)
     if not len(columns):
         raise Refusal(
             Fault.UNREADABLE,
@@ -161,17 +161,19 @@ def _holds_counts(site: Statistics) -> bool:
 
 
 def _kind(sites: Sequence[Statistics]) -> ScalingKind:
-    if len(sites[0].columns) < _WIDE:
-        return "mixed"
-    if np.mean([_holds_counts(site) for site in sites]) >= 0.5:
+    if len(sites[0].columns) >= _WIDE and np.mean([_holds_counts(site) for site in sites]) >= 0.5:
         return "counts"
-    # How large a column's values are where they are not zero. Pixels and embeddings agree on it.
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = _median(_stack(sites, "deviation") / np.sqrt(_stack(sites, "nonzero")))
-    if not spread.any():
-        return "mixed"
+    return "uniform" if share_a_unit(spread) else "mixed"
+
+
+def share_a_unit(spread: np.ndarray) -> bool:
+    """`spread` is each column's where it is not zero. Pixels and embeddings agree on it."""
+    if len(spread) < _WIDE or not spread.any():
+        return False
     low, middle, high = np.percentile(spread[spread > 0], [10, 50, 100])
-    return "uniform" if middle < 4 * low and high < 10 * middle else "mixed"
+    return bool(middle < 4 * low and high < 10 * middle)
 
 
 def _knees(bins: np.ndarray) -> np.ndarray:

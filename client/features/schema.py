@@ -35,6 +35,11 @@ class Schema(Record):
         return self.width + sum(map(len, self.categories.values()))
 
     @property
+    def n_columns(self) -> int:
+        """Of the data's own columns."""
+        return self.width if self.names is None else len(self.firsts)
+
+    @property
     def firsts(self) -> np.ndarray:
         """For each of the data's own columns, the first of the arranged columns that hold it."""
         later = [place for places in find_vectors(self.names).values() for place in places[1:]]
@@ -111,8 +116,10 @@ class Schema(Record):
 
     def without_words(self, dataset: Dataset) -> tuple[Dataset, list[str]]:
         """`dataset` with no text where numbers belong, and the columns that had some."""
+        if self.names is None:
+            return dataset, []
         own, categories, changed = self._own_columns(dataset), dict(dataset.categories), []
-        for name in self.names or ():
+        for name in self.names:
             if isinstance(place := own.get(column_key(name)), str):
                 texts = categories[place]
                 words = [t for t in set(texts) if parse_number(category_key(t)) is None]

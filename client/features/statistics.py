@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 from scipy import sparse
 
-from camdot.client.data.dataset import Matrix
+from camdot.client.data.dataset import Matrix, take_columns
 from camdot.client.features.clipping import clip_extremes, clipping_bounds, sorted_columns
 from camdot.common.protocol.limits import MIN_GROUP, MIN_ROWS
 from camdot.common.protocol.records import Array, Record
@@ -154,7 +154,8 @@ def _bin_means(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def _describe_sparse(rows: sparse.csr_array) -> Statistics:
     rows = sparse.csr_array((np.nan_to_num(rows.data), rows.indices, rows.indptr), rows.shape)
-    shifted, offset = clip_extremes(rows)
+    used = np.unique(rows.indices)
+    shifted, offset = clip_extremes(take_columns(rows, used))
     by_column = sparse.csc_array(shifted)
     columns = np.flatnonzero((np.diff(by_column.indptr) > 0) | (offset != 0))
     by_column, offset = by_column[:, columns].astype(np.float64), offset[columns]
@@ -173,7 +174,7 @@ def _describe_sparse(rows: sparse.csr_array) -> Statistics:
     steps = (np.diff(values) != 0) & (np.diff(column) == 0)
     has_third_value = np.bincount(column[1:], steps, len(columns)) > 0
     return _compact(
-        columns=columns,
+        columns=used[columns],
         present=np.ones(len(columns)),
         nonzero=average(values != 0, offset != 0),
         mean=mean,

@@ -33,6 +33,7 @@ from camdot.common.deployment.wire import (
     RELEASE_HEADER,
 )
 from camdot.common.errors import DeploymentError
+from camdot.common.http import http_client
 
 
 class _Fleet(FleetHttpClient):
@@ -58,21 +59,14 @@ class Connection:
         self._public_key = public_key_to_bytes(key.public_key())
         trust = ssl.create_default_context(cadata=consortium.authority)
         signer = NodeAuthHttpInterceptor(key, key.public_key())
-        try:
-            client = httpx.Client(
-                verify=trust,
-                # A write timeout would span a whole shard, however slow the line.
-                timeout=httpx.Timeout(2 * HOLD_SECONDS, connect=10, write=None),
-                headers={RELEASE_HEADER: RELEASE, INSTANCE_HEADER: instance},
-                event_hooks={"response": [self._note_expiry]},
-                trust_env=not self.address.is_loopback,
-            )
-        except (ImportError, ValueError, httpx.InvalidURL):
-            # The cause may quote the proxy's password.
-            raise DeploymentError(
-                "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
-                "Give an HTTP proxy, as http://host:port, and unset the others."
-            ) from None
+        client = http_client(
+            verify=trust,
+            # A write timeout would span a whole shard, however slow the line.
+            timeout=httpx.Timeout(2 * HOLD_SECONDS, connect=10, write=None),
+            headers={RELEASE_HEADER: RELEASE, INSTANCE_HEADER: instance},
+            event_hooks={"response": [self._note_expiry]},
+            trust_env=not self.address.is_loopback,
+        )
         self._fleet = _Fleet(f"https://{self.address}", signer, client)
 
     @property

@@ -23,6 +23,9 @@ _ENOUGH_HELD_OUT = 1000
 _ODD_SHARE = 0.06
 _SET_ASIDE_SHARE = 0.15
 _MAX_NEIGHBOURS = 2000
+_TIED_COPIES = 5
+# On another processor, equal rows must stay on their side of the threshold.
+_ROUNDING = 1e-5
 
 
 def fit_anomaly_head(
@@ -36,8 +39,15 @@ def fit_anomaly_head(
         )
     generator = torch.Generator().manual_seed(seed)
     chosen = torch.randperm(n_rows, generator=generator)[:MAX_SOLVED_ROWS].numpy()
-    sample = torch.from_numpy(fold(rows[chosen])).to(device)
-    usual = torch.ones(len(sample), dtype=torch.bool, device=device) if clean else _usual(sample)
+    sample = torch.from_numpy(folded := fold(rows[chosen])).to(device)
+    _, kinds, counts = np.unique(folded, axis=0, return_inverse=True, return_counts=True)
+    copies = counts[kinds.ravel()]
+    are_tied = bool(np.median(copies) >= _TIED_COPIES)
+    usual = (
+        torch.ones(len(sample), dtype=torch.bool, device=device)
+        if clean
+        else _usual(sample, are_tied)
+    )
     # The covariance of a column in which few rows differ would give those rows away.
     is_rare, commonest = map(torch.from_numpy, rare_columns(sample[usual].cpu().numpy()))
     blurred = torch.where(is_rare.to(device), commonest.to(device), sample)
@@ -59,30 +69,37 @@ def fit_anomaly_head(
     needed = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(sample)))
     held_out = [scores(*fit(usual & (folds != k)), sample[folds == k]) for k in range(needed)]
     network, centre = fit(usual)
-    # The final scores count too: where many rows are equal, a threshold just below their score
-    # would flag them all.
+    head = AnomalyHead(
+        n_columns=n_columns, weights=weights_of(network), centre=to_numpy(centre), threshold=0
+    )
+    # The stored head's scores count too: where many rows are equal, a threshold just below their
+    # score would flag them all.
+    final, is_usual = head.score(rows[chosen]), usual.cpu().numpy()
     threshold = max(
         false_alarm_threshold(values if clean else _without_blatant(values), false_alarm_rate)
-        for values in (np.concatenate(held_out), scores(network, centre, sample))
+        for values in (np.concatenate(held_out), final)
     )
-    return AnomalyHead(
-        n_columns=n_columns,
-        weights=weights_of(network),
-        centre=to_numpy(centre),
-        threshold=threshold,
-    )
+    if are_tied:
+        # Few distinct scores make a narrow fence, which would cut through the ordinary rows.
+        threshold = false_alarm_threshold(final[is_usual], false_alarm_rate)
+    # An answer that many give is an ordinary one.
+    is_common = is_usual & (copies >= max(_TIED_COPIES, false_alarm_rate / 3 * len(copies)))
+    threshold = final[is_common].max(initial=threshold) * (1 + _ROUNDING)
+    return head.model_copy(update={"threshold": float(threshold)})
 
 
-def _usual(rows: Tensor) -> Tensor:
+def _usual(rows: Tensor, are_tied: bool) -> Tensor:
     """Mark the rows in dense regions. A network trained on an odd group would accept it."""
     rows = rows - rows.median(0).values
-    scaling = InputNorm((rows.shape[1],))
-    scaling.fit(rows)
-    rows = scaling(rows)[0]
+    # On a grid of answers, the middle one has no size and many others are equally remote.
+    if not are_tied:
+        scaling = InputNorm((rows.shape[1],))
+        scaling.fit(rows)
+        rows = scaling(rows)[0]
     others = rows[:_MAX_NEIGHBOURS]
     rank = int(_ODD_SHARE * len(others)) + 2
     reach = in_blocks(lambda block: torch.cdist(block, others).kthvalue(rank, 1).values, rows)
-    return reach <= reach.quantile(1 - _SET_ASIDE_SHARE)
+    return reach <= reach.quantile(1 - _SET_ASIDE_SHARE) * (1.5 if are_tied else 1)
 
 
 def _without_blatant(scores: np.ndarray) -> np.ndarray:

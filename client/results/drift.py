@@ -8,6 +8,7 @@ import numpy as np
 
 from camdot.client.data.dataset import Dataset, dense
 from camdot.client.data.names import in_vector, listed
+from camdot.client.features.clipping import clip_extremes
 from camdot.client.features.schema import Schema
 from camdot.client.features.space import Space
 from camdot.client.results.ground import Columns, Ground, has_enough_values, magnitude, split_energy
@@ -93,7 +94,9 @@ def _of_numbers(columns: Columns, place: int, column: np.ndarray) -> Iterator[tu
             is_beyond = beyond > _MOST_BEYOND and gap > near and len(values) >= MIN_GROUP
             if is_beyond or (far > _MOST_FAR and far * len(values) >= _FEWEST_VALUES):
                 yield f"seems to be in another unit, or to hold a code: {change}", True
-        shift = abs(np.clip(values, columns.floor[place], columns.ceiling[place]).mean() - mean)
+        # Clipped as the rows were that gave the mean.
+        usual = dense(clip_extremes(values[:, None])[0])
+        shift = abs(usual.mean() - mean)
         if shift > deviation * max(_MILD_SHIFT, _SURE / len(values) ** 0.5) > 0:
             yield f"has moved: {change}", False
     yield from _of_gaps(columns.present[place], len(values), len(column))
@@ -122,10 +125,13 @@ def _of_categories(
             share = is_new.sum() / count
             if share and (rare < 0.05 or _has_changed(share, rare, count)) and share > rare:
                 new = Counter(schema.texts(dataset, name, rows)[is_new]).most_common()
-                text = f"has new values in {share:.0%} of the rows: {listed(v for v, _ in new)}"
+                part = f"{share:.0%}" if share >= 0.01 else f"{is_new.sum():,}"
+                text = f"has new values in {part} of the rows: {listed(v for v, _ in new)}"
                 gone = usual[shares == 0].sum()
                 is_plain = min(share - rare, gone) > _MOST_NEW and count >= _FEWEST_VALUES
-                drifts.insert(0, (f"{text}. It had {listed(values)}", bool(is_plain)))
+                drifts.insert(
+                    0, (f"{text}. Its common values were {listed(values)}", bool(is_plain))
+                )
         yield from [Drift(f"column {name!r} {text}", is_plain) for text, is_plain in drifts][:1]
 
 

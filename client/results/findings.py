@@ -114,7 +114,7 @@ class Findings:
             kept=np.ones(n_classes),
             n_rows=len(own),
             n_unlabelled=int((own < 0).sum()),
-            n_columns=len(self.model.space.encoding.columns.firsts),
+            n_columns=self.model.space.encoding.columns.n_columns,
             found=self.found,
         )
 

@@ -13,6 +13,7 @@ from camdot.client.features.encoding import Encoding
 from camdot.client.features.space import Space
 from camdot.client.privacy.sealed import Notes
 from camdot.client.results.anomaly_head import fit_anomaly_head
+from camdot.client.results.constant_columns import ConstantColumns
 from camdot.client.results.correction import Origin
 from camdot.client.results.estimating import estimate_network, estimate_with_experts
 from camdot.client.results.ground import Ground, filled_shares, has_enough_values
@@ -30,6 +31,11 @@ from camdot.common.settings import StudySettings, Wanted
 
 _MOST_CALIBRATION_ROWS = 20_000
 _MOST_ANOMALY_ROWS = 50_000
+_BLIND = (
+    "the open-set head cannot see well here: the known classes overlap, or the target's rows lie "
+    "far from all of them. It may miss most rows of unknown classes. Look through "
+    "the highest values of unknown_score, and do not take an unflagged row for a known one"
+)
 
 
 def finish(
@@ -43,9 +49,9 @@ def finish(
     experts: Mapping[str, Experts],
 ) -> StudyResult:
     started, settings, encoding = time.perf_counter(), study.settings, space.encoding
-    anomaly = None
+    anomaly = constant_columns = None
     if "anomaly" in settings.head:
-        anomaly = _fit_anomaly_head(dataset, normal, encoding, settings)
+        anomaly, constant_columns = _fit_anomaly_head(dataset, normal, encoding, settings)
     arranged = encoding.columns.arrange(
         dataset, _sample(dataset, settings.seed, _MOST_CALIBRATION_ROWS)
     )
@@ -57,14 +63,20 @@ def finish(
     panel, estimate = None, estimate_network(outcome, reduced)
     if experts:
         panel = form_panel(experts, expert_inputs(encoding, arranged, encoded), outcome)
+    open_set = outcome.open_set and outcome.open_set.for_target(
+        reduced, settings.false_alarm_rate, outcome.classifier.align(reduced)
+    )
+    warnings = [*(f"site {study.target!r}: {w}" for w in dataset.warnings), *notes.warnings]
+    if open_set and open_set.blindness >= 1:
+        warnings.append(_BLIND)
     model = Model(
         space=space,
         classifier=outcome.classifier.calibrated(reduced, estimate.accuracy, outcome.class_shares),
         panel=panel,
         remembered=dataset.reading,
         anomaly=anomaly,
-        open_set=outcome.open_set
-        and outcome.open_set.for_target(reduced, settings.false_alarm_rate),
+        constant_columns=constant_columns,
+        open_set=open_set,
     )
     probabilities = model.probabilities(arranged, encoded, reduced)
     if panel and outcome.any_source_fits:
@@ -100,7 +112,7 @@ def finish(
         filled=filled,
         estimate_if_judged=estimate,
         voters=tuple(experts) if panel else (),
-        data_warnings=(*(f"site {study.target!r}: {w}" for w in dataset.warnings), *notes.warnings),
+        data_warnings=tuple(warnings),
         predict_seconds=time.perf_counter() - started,
     )
 
@@ -111,18 +123,23 @@ def _sample(dataset: Dataset, seed: int, most: int) -> np.ndarray:
 
 def _fit_anomaly_head(
     dataset: Dataset, normal: Dataset | None, encoding: Encoding, settings: StudySettings
-) -> AnomalyHead:
+) -> tuple[AnomalyHead, ConstantColumns | None]:
     if normal is not None:
         try:
             encoding.columns.check(normal)
         except DataError as error:
             raise DataError(f"the --normal data does not fit: {error}") from None
     training = dataset if normal is None else normal
-    return fit_anomaly_head(
-        encoding.encode(training, _sample(training, settings.seed, _MOST_ANOMALY_ROWS)),
+    arranged = encoding.columns.arrange(
+        training, _sample(training, settings.seed, _MOST_ANOMALY_ROWS)
+    )
+    head = fit_anomaly_head(
+        encoding.scaling.apply(arranged),
         clean=normal is not None,
         false_alarm_rate=settings.false_alarm_rate,
         seed=settings.seed,
         # The setting names the server's device, which this site may not have.
         device=resolve_device("cpu" if settings.device == "cpu" else "auto"),
     )
+    share = settings.false_alarm_rate / (1 if normal is None else 2)
+    return head, ConstantColumns.of(encoding, arranged, share)

@@ -14,6 +14,7 @@ from camdot.client.experts.voting import Panel
 from camdot.client.features.schema import class_numbers
 from camdot.client.features.space import Space
 from camdot.client.results import reasons
+from camdot.client.results.constant_columns import ConstantColumns
 from camdot.client.results.correction import Correction, Origin, row_keys
 from camdot.client.results.ground import Ground
 from camdot.client.results.predictions import Predictions
@@ -36,6 +37,7 @@ class Scorer(Record):
     classifier: Classifier
     panel: Panel | None = None
     anomaly: AnomalyHead | None
+    constant_columns: ConstantColumns | None = None
     open_set: OpenSetHead | None
     # A model of format 1 has neither, and judges every row.
     ground: Ground | None = None
@@ -102,10 +104,15 @@ class Scorer(Record):
             own[~is_judged] = np.pad(self.ground.class_shares, (0, len(self.new_classes)))
         extra = {"is_judged": is_judged, "notes": notes, "keys": row_keys(reduced)}
         if self.anomaly is not None:
-            extra["anomaly_score"] = scores = self.anomaly.score(encoded)
+            scores = self.anomaly.score(encoded)
+            if self.constant_columns is not None:
+                scores += (self.anomaly.threshold or 1) * self.constant_columns.surprise(arranged)
+            extra["anomaly_score"] = scores
             extra["is_anomaly"] = scores > self.anomaly.threshold
         if self.open_set is not None:
-            extra["unknown_score"] = scores = self.open_set.score(reduced)
+            extra["unknown_score"] = scores = self.open_set.score_in_regions(
+                reduced, self.classifier.align(reduced)
+            )
             extra["is_unknown"] = scores > self.open_set.threshold
         return [own, *(classifier.probabilities(reduced) for classifier in others)], extra
 

@@ -100,6 +100,8 @@ class FittedClasses(NamedTuple):
     weibull: Weibull
     trained_on: ClassScores
     held_out: ClassScores
+    # On the held-out rows.
+    error: float
     loss_curve: list[float]
 
 
@@ -120,7 +122,7 @@ def learn_classes(
     for label in range(n_classes if is_held is None else 0):
         members = (labels == label).nonzero()[:, 0]
         held[members[: len(members) * held_out_count(len(rows)) // len(rows)]] = True
-    training, labels = rows[order[~held]], labels[~held]
+    training, labels, held_labels = rows[order[~held]], labels[~held], labels[held]
 
     encoder, curve = train_encoder(
         training, labels, n_classes, reconstruct=reconstruct, epochs=epochs, generator=generator
@@ -132,4 +134,5 @@ def learn_classes(
     distances = trained_on.to_best_class()
     weibull = Weibull.of_tail(distances, len(distances) // 4 + 1)
     held_out = classes.class_scores(rows[order[held]]) if held.any() else trained_on
-    return FittedClasses(classes, weibull, trained_on, held_out, curve)
+    error = (held_out.logits.argmax(1) != to_numpy(held_labels)).mean() if held.any() else 0
+    return FittedClasses(classes, weibull, trained_on, held_out, float(error), curve)

@@ -12,12 +12,15 @@ from pydantic import Field, model_validator
 from scipy import sparse
 
 from camdot.common.errors import DataError
+from camdot.common.heads.regions import Regions
 from camdot.common.heads.weibull import Weibull
 from camdot.common.protocol.records import Array, Record
 
 MAX_COLUMNS = 2048
 _CHUNK_ROWS = 4096
 _LEAST_KNOWN_SHARE = 0.3
+_REGION_WEIGHT = 4.0
+_BLINDING_ERROR = 0.2
 
 
 def fold(rows: np.ndarray | sparse.csr_array) -> np.ndarray:
@@ -82,6 +85,15 @@ class OpenSetHead(_Head):
     """
 
     weibull: Weibull
+    # Grows with the site shift and with the overlap of classes. From 1 on, distances say little.
+    blindness: float = 0.0
+    # Their strangeness is added to a score.
+    regions: Regions | None = None
+
+    def score_in_regions(self, rows: np.ndarray, aligned: np.ndarray) -> np.ndarray:
+        """`aligned` holds the same rows, as the classifier sees them."""
+        scores = self.score(rows)
+        return scores if self.regions is None else scores + self.regions.at(aligned)[0]
 
     def _scorer(self) -> Callable[[Any], np.ndarray]:
         from camdot.common.heads.restoring import distance_to_best_class
@@ -96,15 +108,36 @@ class OpenSetDraft(Record):
     head: OpenSetHead
     # Evenly spaced quantiles of held-out source rows' distances to their best class.
     distances: Array
+    # The share of those rows whose best class is not their own.
+    error: float = 0.0
+    regions: Regions | None = None
 
-    def for_target(self, rows: np.ndarray, false_alarm_rate: float) -> OpenSetHead:
+    def for_target(
+        self, rows: np.ndarray, false_alarm_rate: float, aligned: np.ndarray | None = None
+    ) -> OpenSetHead:
         from camdot.common.heads.restoring import distance_to_best_class
         from camdot.common.models.training import false_alarm_threshold
 
         at_target = distance_to_best_class(self.head.weights, self.head.n_columns)(rows)
-        expected = self.distances + _site_shift(self.distances, at_target)
-        threshold = false_alarm_threshold(self.head.weibull.log_hazard(expected), false_alarm_rate)
-        return self.head.model_copy(update={"threshold": threshold})
+        shift, log_hazard = _site_shift(self.distances, at_target), self.head.weibull.log_hazard
+        threshold = false_alarm_threshold(log_hazard(self.distances + shift), false_alarm_rate)
+        blindness = shift / max(np.ptp(np.quantile(self.distances, [0.5, 0.95])), 1e-9)
+        blindness = np.hypot(blindness, self.error / _BLINDING_ERROR)
+        head = self.head.model_copy(update={"threshold": threshold, "blindness": float(blindness)})
+        if self.regions is None or aligned is None:
+            return head
+        # The less the distances say, the more the regions count.
+        scores = log_hazard(at_target)
+        regions = self.regions.weighted(_REGION_WEIGHT * min(blindness, 1) * scores.std())
+        strangeness, pull = regions.at(aligned)
+        flagged = np.clip((scores > threshold).mean(), 1 / len(rows), 1)
+        scores += strangeness
+        # A known class may have moved far. It is still the nearest thing to the sources' rows.
+        known = np.quantile(
+            scores, 1 - false_alarm_rate, weights=pull + 1e-9, method="inverted_cdf"
+        )
+        threshold = float(max(np.quantile(scores, 1 - flagged), known))
+        return head.model_copy(update={"threshold": threshold, "regions": regions})
 
 
 def _site_shift(at_sources: np.ndarray, at_target: np.ndarray) -> float:

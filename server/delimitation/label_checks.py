@@ -18,6 +18,8 @@ _FEWEST_IN_SWAP = 5
 _SIGNIFICANT_SWAP = 4.0
 # Among several classes, two that are alike can change places between sites by this much.
 _LEAST_GAP = 0.7
+# One site is a poorer yardstick than a majority.
+_LEAST_GAP_WITHOUT_MAJORITY = 2 * _LEAST_GAP
 _MOST_SUSPECTS = 4
 _HALF_VOTE_ROWS = 10
 _LEAST_VOTE = 0.3
@@ -129,7 +131,7 @@ def _find_swaps(
         found = {site: _plainest_swap(sources[site], site, reference) for site in among}
         return {site: swap for site, swap in found.items() if swap}
 
-    swapped, sites = {}, reference.sites
+    swapped, gaps, sites = {}, {}, reference.sites
     while len(sites) > 1 and (found := suspects(sites, sites)):
         likeliest = sorted(found, key=found.__getitem__)[-_MOST_SUSPECTS:]
         left = {}
@@ -138,18 +140,23 @@ def _find_swaps(
             cleared = [other for other in rest if other in likeliest]
             left[site] = sum(swap.gap for swap in suspects(cleared, rest).values())
         blamed = min(left, key=left.__getitem__)
-        swapped[blamed] = found[blamed].classes
+        gaps[blamed], swapped[blamed] = found[blamed]
         sites = [site for site in sites if site != blamed]
     for pair in set(swapped.values()):
         accused = [site for site in swapped if swapped[site] == pair]
         others = [site for site in sites if np.isin(pair, sources[site].classes).all()]
-        if 0 < len(others) <= len(accused):
+        if not 0 < len(others) <= len(accused):
+            continue
+        are_binary = any(len(np.unique(sources[site].classes)) == 2 for site in accused)
+        if are_binary or max(gaps[site] for site in accused) > _LEAST_GAP_WITHOUT_MAJORITY:
             first, second = (", ".join(map(repr, sorted(side))) for side in (others, accused))
             raise StudyError(
                 f"the sources contradict each other: {first} and {second} give two classes "
                 "opposite codes, and nothing shows which is right. Check their labels, then "
                 "correct the codes with --classes, or leave the wrong source out"
             )
+        swapped = {site: classes for site, classes in swapped.items() if classes != pair}
+        sites = [*sites, *accused]
     reference.fit(sites)
     return swapped
 

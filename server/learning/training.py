@@ -13,6 +13,7 @@ from camdot.common.protocol.limits import MIN_ROWS
 from camdot.common.settings import StudySettings
 from camdot.server.delimitation.selection import Delimitation, trusted_rows
 from camdot.server.learning.learner import learn
+from camdot.server.learning.open_set import fit_open_set_head, map_regions
 from camdot.server.learning.state import Learning
 
 
@@ -30,15 +31,12 @@ def train(
     settings: StudySettings,
     device: torch.device,
 ) -> Trained:
-
     kept = [s for s in delimitation.ranking if s.selected and s.site in sources]
     if not kept:
         raise StudyError("every selected source dropped out before its upload was complete")
     selected = {s.site: trusted_rows(sources[s.site], s) for s in kept}
-    open_set = None
+    open_set, whole = None, target
     if "open-set" in settings.head:
-        from camdot.server.learning.open_set import fit_open_set_head
-
         known = list(selected.values())
         open_set = fit_open_set_head(known, n_classes, seed=settings.seed, device=device)
         # Self-training would pull rows of unknown classes into the known ones.
@@ -48,4 +46,8 @@ def train(
 
     weights = [source.weight for source in kept]
     given = list(selected.values()), weights, target, n_classes, delimitation.purity, is_table
-    return Trained(learn(Learning(*given, settings.seed, device)), open_set)
+    learnt = learn(Learning(*given, settings.seed, device))
+    if open_set:
+        regions = map_regions(learnt.aligned_sources, learnt.classifier.align(whole), settings.seed)
+        open_set = open_set.model_copy(update={"regions": regions})
+    return Trained(learnt, open_set)

@@ -11,6 +11,7 @@ import httpx
 
 from camdot.common.errors import DataError
 from camdot.common.files import write_atomically
+from camdot.common.http import http_client
 from camdot.common.progress import progress
 
 MAX_FILE_BYTES = 20_000_000
@@ -29,10 +30,8 @@ def download(address: str, folder: Path, files: Sequence[Wanted]) -> None:
     missing = [file for file in files if not _is_intact(folder / file.local, file.sha256)]
     if not missing:
         return
-    with (
-        httpx.Client(base_url=address, follow_redirects=True, timeout=60) as client,
-        ThreadPoolExecutor(_CONNECTIONS) as pool,
-    ):
+    client = http_client(base_url=address, follow_redirects=True, timeout=60)
+    with client, ThreadPoolExecutor(_CONNECTIONS) as pool:
         fetched = pool.map(partial(_fetch, client, folder), missing)
         list(progress(fetched, "Downloading", len(missing)))
 

@@ -34,6 +34,7 @@ class Plan:
         self.wanted = make_wanted(options.pop("find", None), options.pop("recall", None))
         self.settings = make_settings(**options)
         resolve_device(self.settings.device)
+        self._reading["device"] = self.settings.device
         check_normal(self._normal, self.settings)
         if self._split is not None:
             self.names = splitting.site_names(self._split, self._skew)

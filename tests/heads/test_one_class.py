@@ -66,7 +66,8 @@ def test_the_soft_boundary_leaves_a_share_nu_outside(nu, blobs):
 def test_fresh_normal_rows_are_flagged_at_the_stated_rate(make, rate, blobs):
     model = make(false_alarm_rate=rate, random_state=0).fit(blobs([0, 1], 3000)[0])
     flagged = np.mean(model.predict(blobs([0, 1], 3000, seed=1)[0]) == -1)
-    assert flagged == pytest.approx(rate, abs=3 * (rate / 600) ** 0.5)
+    # Chance acts on the 600 rows that set the threshold, and on the fresh ones.
+    assert flagged == pytest.approx(rate, abs=3 * (rate / 600 + rate / 3000) ** 0.5)
     assert np.mean(model.predict(blobs([2, 3], 200)[0]) == -1) > 0.9
 
 

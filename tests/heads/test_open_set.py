@@ -11,12 +11,12 @@ from camdot.estimators.openmax import revise
 
 def test_revision_has_the_known_answer():
     revised = revise(np.array([[2.0, 6.0, 1.0]]), np.array([[1.0, 0.5, 1.0]]), alpha=2)
-    assert revised.tolist() == [[1.0, 3.0, 1.0, 4.0]]
+    assert revised.tolist() == [[1.0, 3.0, 1.0]]
 
 
 def test_revision_never_raises_a_negative_logit_and_copes_with_few_classes():
     revised = revise(np.array([[4.0, -4.0]]), np.ones((1, 2)), alpha=10)
-    assert revised.tolist() == [[0.0, -4.0, 4.0]]
+    assert revised.tolist() == [[0.0, -4.0]]
 
 
 def test_the_weibull_fit_recovers_known_parameters():
@@ -52,7 +52,8 @@ def test_known_rows_are_called_unknown_only_at_the_stated_rate(kind, n_classes, 
     fresh, truth = blobs(range(n_classes), 2000, seed=1)
     assert model.score(fresh, names[truth]) > 0.99
     assert model.predict_unknown(fresh).mean() == pytest.approx(0.1, abs=0.04)
-    assert np.mean(model.predict_open_proba(fresh).argmax(1) == n_classes) < 0.1
+    is_first = model.predict_open_proba(fresh).argmax(1) == n_classes
+    assert (is_first == model.predict_unknown(fresh)).all()
 
 
 def test_crosr_sees_what_classifying_discards():

@@ -38,7 +38,8 @@ class Embedder(ABC, Generic[Item]):
     # Part of the digest: change it when an item would get another vector from the same model.
     preparation: bytes
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "auto") -> None:
+        self._device = device
         if find_spec("transformers") is None:
             raise DataError(self.LACKING)
         # A model file keeps this name, and must find the very same model from anywhere.
@@ -101,7 +102,7 @@ class Embedder(ABC, Generic[Item]):
 
         from camdot.common.devices import resolve_device
 
-        device = resolve_device("auto")
+        device = resolve_device(self._device)
         # Where the hardware lacks bfloat16, emulating it is slower than float32.
         if device.type == "cuda":
             has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -24,8 +24,10 @@ class PictureEmbedder(Embedder[Path]):
     FILES = ("config.json", "preprocessor_config.json", "model*.safetensors*")
     LACKING = 'pictures need the "images" extra: in the checkout, pip install ".[images]"'
 
-    def __init__(self, name: str, pictures: Path, expected_digest: str | None = None) -> None:
-        super().__init__(name)
+    def __init__(
+        self, name: str, pictures: Path, expected_digest: str | None = None, device: str = "auto"
+    ) -> None:
+        super().__init__(name, device)
         self._pictures = pictures
         # A stored model of format 1 must get the vectors that it was fitted to.
         self.preparation = _FORMAT_1

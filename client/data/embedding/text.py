@@ -83,14 +83,14 @@ class TextEmbedder(Embedder[str]):
 class TextColumns:
     """Gives each part of one table its texts' vectors, as further numeric columns."""
 
-    def __init__(self, model: str | None) -> None:
-        self._model = model
+    def __init__(self, model: str | None, device: str) -> None:
+        self._model, self._device = model, device
         self._embedder: TextEmbedder | None = None
 
     def add_to(self, dataset: Dataset) -> Dataset:
         try:
             embedder = self._embedder = self._embedder or TextEmbedder(
-                self._model or DEFAULT_TEXT_EMBEDDER
+                self._model or DEFAULT_TEXT_EMBEDDER, self._device
             )
         except DataError as error:
             raise DataError(f"column {listed(dataset.texts)} is free text, and {error}") from None

@@ -35,7 +35,7 @@ def read_pictures(path: Path, options: ReadOptions) -> Iterator[Dataset]:
         notes.append(f"left out, as not pictures: {listed(strays)}")
 
     embedder = PictureEmbedder(
-        options.embedder or DEFAULT_EMBEDDER, folder, options.embedder_digest
+        options.embedder or DEFAULT_EMBEDDER, folder, options.embedder_digest, options.device
     )
     step = _STREAMED_PICTURES if options.stream else len(pictures)
     for start in range(0, len(pictures), step):
