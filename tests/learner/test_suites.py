@@ -44,6 +44,7 @@ def test_the_summary_counts_harm_by_target_and_picks_the_best_peer():
         calibration_error=0,
         auc=1,
         brier=0,
+        **{"before refining": 0.8, "refined": 0.9},
     )
     rows = summarise(results).loc["s"]
     assert rows.accuracy[["best peer: strong", SOURCE_ONLY]].tolist() == [75, 80]

@@ -6,6 +6,7 @@ from study.blobs import blobs, changed, only_classes, shuffled
 
 import camdot
 from camdot.client.results.digest import digest
+from camdot.simulations.datasets.suites import load_suite
 
 
 def noise(rows):
@@ -140,6 +141,19 @@ def test_weak_evidence_for_a_source_is_not_evidence_against_it(seed):
     sites = {name: weak_signal((seed, n_rows), n_rows) for name, n_rows in sizes.items()}
     sites["two events"] = weak_signal(seed, 22, share=0.09)
     assert sorted(selected(camdot.simulate(sites, "t"))) == ["large", "larger", "small"]
+
+
+def test_two_sources_among_many_classes_stop_the_study_only_for_a_plain_swap(real_data):
+    sites = load_suite("Office-Caltech SURF", real_data)
+    del sites["dslr"]
+    for seed in range(3):
+        assert camdot.simulate(sites, "caltech10", seed=seed).accuracy > 0.4
+    sites = blobs((300, 300, 300), 300, n_classes=4)
+    rows, labels = sites["s2"]
+    first, second = np.unique(labels)[:2]
+    swapped = np.where(labels == first, second, np.where(labels == second, first, labels))
+    with pytest.raises(camdot.CamdotError, match="contradict each other"):
+        camdot.simulate({**sites, "s2": (rows, swapped)}, "t")
 
 
 @pytest.mark.parametrize("width", [12, 300])
