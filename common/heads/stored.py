@@ -133,6 +133,8 @@ class OpenSetDraft(Record):
         flagged = np.clip((scores > threshold).mean(), 1 / len(rows), 1)
         scores += strangeness
         # A known class may have moved far. It is still the nearest thing to the sources' rows.
+        # Where the head sees well, a weak pull is no sign of that.
+        pull = np.maximum(pull - (1 - min(blindness, 1)), 0)
         known = np.quantile(
             scores, 1 - false_alarm_rate, weights=pull + 1e-9, method="inverted_cdf"
         )
