@@ -63,15 +63,16 @@ def finish(
     panel, estimate = None, estimate_network(outcome, reduced)
     if experts:
         panel = form_panel(experts, expert_inputs(encoding, arranged, encoded), outcome)
+    classifier = outcome.classifier.calibrated(reduced, estimate.accuracy, outcome.class_shares)
     open_set = outcome.open_set and outcome.open_set.for_target(
-        reduced, settings.false_alarm_rate, outcome.classifier.align(reduced)
+        reduced, settings.false_alarm_rate, classifier
     )
     warnings = [*(f"site {study.target!r}: {w}" for w in dataset.warnings), *notes.warnings]
     if open_set and open_set.blindness >= 1:
         warnings.append(_BLIND)
     model = Model(
         space=space,
-        classifier=outcome.classifier.calibrated(reduced, estimate.accuracy, outcome.class_shares),
+        classifier=classifier,
         panel=panel,
         remembered=dataset.reading,
         anomaly=anomaly,

@@ -110,9 +110,7 @@ class Scorer(Record):
             extra["anomaly_score"] = scores
             extra["is_anomaly"] = scores > self.anomaly.threshold
         if self.open_set is not None:
-            extra["unknown_score"] = scores = self.open_set.score_in_regions(
-                reduced, self.classifier.align(reduced)
-            )
+            extra["unknown_score"] = scores = self.open_set.score_beside(self.classifier, reduced)
             extra["is_unknown"] = scores > self.open_set.threshold
         return [own, *(classifier.probabilities(reduced) for classifier in others)], extra
 

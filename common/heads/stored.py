@@ -14,11 +14,14 @@ from scipy import sparse
 from camdot.common.errors import DataError
 from camdot.common.heads.regions import Regions
 from camdot.common.heads.weibull import Weibull
+from camdot.common.models.classifier import Classifier
+from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.records import Array, Record
 
 MAX_COLUMNS = 2048
 _CHUNK_ROWS = 4096
 _LEAST_KNOWN_SHARE = 0.3
+_NEAREST_SHARE = 0.1
 _REGION_WEIGHT = 4.0
 _BLINDING_ERROR = 0.2
 
@@ -89,11 +92,16 @@ class OpenSetHead(_Head):
     blindness: float = 0.0
     # Their strangeness is added to a score.
     regions: Regions | None = None
+    # Taken off a score, by the class that the study's classifier gives the row.
+    class_shifts: Array | None = None
 
-    def score_in_regions(self, rows: np.ndarray, aligned: np.ndarray) -> np.ndarray:
-        """`aligned` holds the same rows, as the classifier sees them."""
+    def score_beside(self, classifier: Classifier, rows: np.ndarray) -> np.ndarray:
         scores = self.score(rows)
-        return scores if self.regions is None else scores + self.regions.at(aligned)[0]
+        if self.regions is not None:
+            scores += self.regions.at(classifier.align(rows))[0]
+        if self.class_shifts is not None:
+            scores -= self.class_shifts[classifier.logits(rows).argmax(axis=1)]
+        return scores
 
     def _scorer(self) -> Callable[[Any], np.ndarray]:
         from camdot.common.heads.restoring import distance_to_best_class
@@ -113,7 +121,7 @@ class OpenSetDraft(Record):
     regions: Regions | None = None
 
     def for_target(
-        self, rows: np.ndarray, false_alarm_rate: float, aligned: np.ndarray | None = None
+        self, rows: np.ndarray, false_alarm_rate: float, classifier: Classifier | None = None
     ) -> OpenSetHead:
         from camdot.common.heads.restoring import distance_to_best_class
         from camdot.common.models.training import false_alarm_threshold
@@ -124,12 +132,12 @@ class OpenSetDraft(Record):
         blindness = shift / max(np.ptp(np.quantile(self.distances, [0.5, 0.95])), 1e-9)
         blindness = np.hypot(blindness, self.error / _BLINDING_ERROR)
         head = self.head.model_copy(update={"threshold": threshold, "blindness": float(blindness)})
-        if self.regions is None or aligned is None:
+        if self.regions is None or classifier is None:
             return head
         # The less the distances say, the more the regions count.
         scores = log_hazard(at_target)
         regions = self.regions.weighted(_REGION_WEIGHT * min(blindness, 1) * scores.std())
-        strangeness, pull = regions.at(aligned)
+        strangeness, pull = regions.at(classifier.align(rows))
         flagged = np.clip((scores > threshold).mean(), 1 / len(rows), 1)
         scores += strangeness
         # A known class may have moved far. It is still the nearest thing to the sources' rows.
@@ -139,7 +147,24 @@ class OpenSetDraft(Record):
             scores, 1 - false_alarm_rate, weights=pull + 1e-9, method="inverted_cdf"
         )
         threshold = float(max(np.quantile(scores, 1 - flagged), known))
-        return head.model_copy(update={"threshold": threshold, "regions": regions})
+        shifts = _class_shifts(scores, classifier.logits(rows), threshold, blindness)
+        return head.model_copy(
+            update={"threshold": threshold, "regions": regions, "class_shifts": shifts}
+        )
+
+
+def _class_shifts(
+    scores: np.ndarray, logits: np.ndarray, threshold: float, blindness: float
+) -> np.ndarray:
+    """Each class moves by itself. Where many rows are given a class, its nearest are taken to be
+    of it, and get most of the room below the threshold that the nearest of all rows have."""
+    room = threshold - np.quantile(scores[scores <= threshold], _NEAREST_SHARE)
+    room *= np.interp(blindness, [1, 2], [0.75, 1])
+    best, shifts = logits.argmax(axis=1), np.zeros(logits.shape[1])
+    counts = np.bincount(best, minlength=len(shifts))
+    for number in np.flatnonzero(counts >= max(counts.mean() / 3, MIN_GROUP)):
+        shifts[number] = np.quantile(scores[best == number], _NEAREST_SHARE) + room - threshold
+    return shifts.clip(min=0)
 
 
 def _site_shift(at_sources: np.ndarray, at_target: np.ndarray) -> float:

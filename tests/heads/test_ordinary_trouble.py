@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
 
 import camdot
+from camdot.simulations.datasets.suites import load_suite
 
 
 def study(draw, target=None, **options):
@@ -82,3 +83,9 @@ def test_the_user_is_told_when_the_open_set_head_cannot_see(gap, is_blind):
     sites = {name: (random.normal(size=(600, 6)) + gap * np.eye(6)[y], y) for name in "abt"}
     result = camdot.simulate(sites, "t", head="open-set")
     assert any("cannot see" in warning for warning in result.warnings) == is_blind
+
+
+def test_known_classes_that_each_move_their_own_way_are_not_called_unknown(real_data):
+    sites = load_suite("EMG gestures", real_data)
+    results = [camdot.simulate(sites, target, head="open-set") for target in sites]
+    assert np.mean([r.predictions.heads["is_unknown"].mean() for r in results]) <= 0.1
