@@ -100,19 +100,14 @@ class Schema(Record):
                 arranged[:, j] = _as_numbers(name, dataset.categories[name][rows])
 
         indicators = [
-            _indicators(self.texts(dataset, name, rows), values)
+            _indicators(_texts_at(dataset, own.get(column_key(name)), rows), values)
             for name, values in self.categories.items()
         ]
         return np.hstack([arranged, *indicators]) if indicators else arranged
 
     def texts(self, dataset: Dataset, column: str, rows: np.ndarray | slice) -> np.ndarray:
         """A column's values as categories, whichever way `dataset` holds them."""
-        place = self._own_columns(dataset).get(column_key(column))
-        if isinstance(place, int):
-            return as_text(dense(dataset.numbers[:, place : place + 1][rows])[:, 0])
-        if place is None:
-            return np.full(dataset.n_rows, "", object)[rows]
-        return dataset.categories[place][rows]
+        return _texts_at(dataset, self._own_columns(dataset).get(column_key(column)), rows)
 
     def without_words(self, dataset: Dataset) -> tuple[Dataset, list[str]]:
         """`dataset` with no text where numbers belong, and the columns that had some."""
@@ -167,6 +162,14 @@ def class_numbers(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
 
 def widths_fit(width: int, is_open: bool, other_width: int, other_is_open: bool) -> bool:
     return width == other_width or (is_open if width < other_width else other_is_open)
+
+
+def _texts_at(dataset: Dataset, place: int | str | None, rows: np.ndarray | slice) -> np.ndarray:
+    if isinstance(place, int):
+        return as_text(dense(dataset.numbers[:, place : place + 1][rows])[:, 0])
+    if place is None:
+        return np.full(dataset.n_rows, "", object)[rows]
+    return dataset.categories[place][rows]
 
 
 def _with_width(numbers: Matrix, width: int) -> Matrix:

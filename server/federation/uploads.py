@@ -44,9 +44,6 @@ class Uploads:
         first, sizes = self._shards[site][0], self._joined(site, "sizes")
         return first.n_rows if sizes is None else round(first.n_rows * float(sizes.mean()))
 
-    def is_grouped(self, site: str) -> bool:
-        return self._shards[site][0].sizes is not None
-
     def label_scores(self) -> dict[str, LabelScore]:
         """Those that sources sent with their groups."""
         firsts = {site: self._shards[site][0] for site in self._sites.sources}

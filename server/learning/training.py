@@ -13,7 +13,6 @@ from camdot.common.protocol.limits import MIN_ROWS
 from camdot.common.settings import StudySettings
 from camdot.server.delimitation.selection import Delimitation, trusted_rows
 from camdot.server.learning.learner import learn
-from camdot.server.learning.open_set import fit_open_set_head, map_regions
 from camdot.server.learning.state import Learning
 
 
@@ -37,6 +36,9 @@ def train(
     selected = {s.site: trusted_rows(sources[s.site], s) for s in kept}
     open_set, whole = None, target
     if "open-set" in settings.head:
+        # Most studies have no such head, and need not load it.
+        from camdot.server.learning.open_set import fit_open_set_head, map_regions
+
         known = list(selected.values())
         open_set = fit_open_set_head(known, n_classes, seed=settings.seed, device=device)
         # Self-training would pull rows of unknown classes into the known ones.
