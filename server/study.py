@@ -31,24 +31,34 @@ def run_study(link: Link, signed: SignedStudy) -> None:
 
     with sites.stage("reduce"):
         summarise = messages.Summarise(signed=signed, encoding=agreed.encoding)
-        summarised = sites.ask_sources(summarise, messages.Summarised)
+        ordinary = [site for site in sites.sources if site not in agreed.private]
+        summarised = sites.ask(dict.fromkeys(ordinary, summarise), messages.Summarised)
         summaries = {site: reply.summary for site, reply in summarised.items()}
 
     with sites.stage("agree"):
         space = sites.ask_target(
-            messages.AgreeSpace(signed=signed, encoding=agreed.encoding, summaries=summaries),
+            messages.AgreeSpace(
+                signed=signed, encoding=agreed.encoding, notes=agreed.notes, summaries=summaries
+            ),
             messages.SpaceAgreed,
         )
         sites.leave_out(space.refused)
 
     with sites.stage("upload"):
-        uploads = Uploads(sites, signed, space, agreed.n_classes)
+        uploads = Uploads(sites, signed, space, agreed)
         uploads.collect_samples()
 
     with sites.stage("delimit"):
         target = uploads.target()
-        samples = uploads.sources(sites.sources, checked_rows(len(sites.sources)))
-        delimitation = delimit(samples, uploads.label_scores(), target, agreed.n_classes, settings)
+        samples = uploads.samples(checked_rows(len(sites.sources)))
+        delimitation = delimit(
+            samples,
+            uploads.label_scores(),
+            target,
+            agreed.n_classes,
+            settings,
+            uploads.reliabilities(),
+        )
 
     with sites.stage("upload the rest"):
         uploads.collect_rest(delimitation.weights)
@@ -60,7 +70,7 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         advised = sites.ask(dict.fromkeys(advisers, advise), messages.Advised)
 
     with sites.stage("train"):
-        sources = uploads.sources(delimitation.weights, TRAINING_ROWS)
+        sources = uploads.for_training(delimitation.ranking, TRAINING_ROWS)
         learnt, open_set = train(
             sources, delimitation, target, agreed.n_classes, agreed.is_table, settings, device
         )
@@ -83,6 +93,7 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         has_offset=learnt.has_offset,
         class_shares=learnt.class_shares,
         purity=learnt.purity,
+        unnamed_share=uploads.unnamed_share(sources),
         left_out=sites.left_out,
         choices=tuple(learnt.choices),
         estimate=learnt.estimate,
@@ -97,6 +108,7 @@ def run_study(link: Link, signed: SignedStudy) -> None:
         signed=signed,
         space=space.space,
         notes=agreed.notes,
+        frame=space.frame,
         experts={site: reply.experts for site, reply in advised.items()},
         outcome=outcome,
     )

@@ -33,14 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     kit = arguments.kit
     name = Identity.read(kit).name
     if arguments.dry_run:
-        from camdot.client.privacy.dry_run import check_folder
-        from camdot.client.privacy.policy import Policy
-        from camdot.simulations.runtime.rehearsal import rehearse
-
-        out = None if arguments.dry_run is True else arguments.dry_run
-        if out is not None:
-            check_folder(out, arguments.data)
-        print(rehearse(name, _data(arguments).get(), Policy.read(kit), out))
+        print(_dry_run(name, arguments))
         return
 
     def program() -> None:
@@ -53,6 +46,31 @@ def run(arguments: argparse.Namespace) -> None:
             serve(kit, _data(arguments))
 
     run_until_stopped(program)
+
+
+def _dry_run(name: str, arguments: argparse.Namespace) -> str:
+    from camdot.client.privacy.dry_run import check_folder
+    from camdot.client.privacy.ledger import Ledger
+    from camdot.client.privacy.policy import Policy
+    from camdot.simulations.runtime.rehearsal import is_source, rehearse, rehearse_privately
+
+    out = None if arguments.dry_run is True else arguments.dry_run
+    if out is not None:
+        check_folder(out, arguments.data)
+    data, policy = _data(arguments), Policy.read(arguments.kit)
+    if not (policy.is_private and is_source(data.get(), policy)):
+        return rehearse(name, data.get(), policy, out)
+    budget = Ledger.of_kit(arguments.kit).budget(policy)
+    text = rehearse_privately(name, data.get(), data.for_source(policy).get(), policy, budget, out)
+    if "target" not in policy.roles:
+        return text
+    as_target = rehearse(
+        name, data.get(), Policy(**dict(policy) | {"roles": ("target",)}), out and out / "as-target"
+    )
+    return (
+        f"{text}\n\nIts policy also lets it be a target, which the budget does not "
+        f"cover.\n{as_target}"
+    )
 
 
 def _data(arguments: argparse.Namespace) -> "SiteData":

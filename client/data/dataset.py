@@ -23,6 +23,7 @@ class Dataset:
     # A table without a header names its columns by their number in the file: "1", "2", ...
     names: tuple[str, ...] | None = None
     # Text columns by name. The label and id columns are not among them.
+    # In a table that was read cell by cell, they hold the words of numeric columns.
     categories: Mapping[str, np.ndarray] = field(default_factory=dict)
     # Columns of free text by name, whose vectors are among the numbers; and pictures' paths.
     texts: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -34,6 +35,8 @@ class Dataset:
     # For a table: the columns that hold the label and ids, and whether the file names them.
     label_column: str | None = None
     id_columns: tuple[str, ...] = ()
+    # Columns that were left out, as dates or times.
+    dates: tuple[str, ...] = ()
     has_header: bool = True
     # True when the format leaves out trailing zero columns (svmlight), so width is a minimum.
     open_width: bool = False
@@ -81,10 +84,14 @@ def concatenate(chunks: Sequence[Dataset]) -> Dataset:
         parts = [getattr(chunk, name) for chunk in chunks]
         return None if parts[0] is None else np.concatenate(parts)
 
+    def words(name: str) -> np.ndarray:
+        parts = (c.categories.get(name, np.full(c.n_rows, "", object)) for c in chunks)
+        return np.concatenate(list(parts))
+
     return replace(
         first,
         numbers=numbers,
-        categories={n: np.concatenate([c.categories[n] for c in chunks]) for n in first.categories},
+        categories={name: words(name) for name in {n: 0 for c in chunks for n in c.categories}},
         texts={n: np.concatenate([c.texts[n] for c in chunks]) for n in first.texts},
         pictures=joined("pictures"),
         labels=joined("labels"),

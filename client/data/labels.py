@@ -66,21 +66,18 @@ class ClassMap:
         return self.exact.get(label, self._by_key.get(category_key(label), label))
 
 
-def with_common_classes(dataset: Dataset, mapping: ClassMap) -> Dataset:
+def with_common_classes(dataset: Dataset, mapping: ClassMap, *, doubting: bool = True) -> Dataset:
     """Rename the classes in `mapping`, and keep the others."""
     if dataset.labels is None:
         return dataset
     counts = Counter(dataset.labels)
     names = {label: mapping[label] for label in counts}
-    warnings = list(
-        _doubts(
-            {
-                label: n
-                for label, n in counts.items()
-                if label and label not in mapping.exact and names[label] == label
-            }
-        )
-    )
+    unmapped = {
+        label: n
+        for label, n in counts.items()
+        if label and label not in mapping.exact and names[label] == label
+    }
+    warnings = list(_doubts(unmapped)) if doubting else []
     changes = [f"{own} to {new or 'no label'}" for own, new in sorted(names.items()) if own != new]
     notes = [f"--classes maps {listed(changes) or 'none of these classes'}"] * bool(mapping.exact)
     names = {label: canonical(name) for label, name in names.items()}

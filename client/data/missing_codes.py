@@ -1,6 +1,7 @@
 """Numbers that stand for "no value", such as -999."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,10 @@ def is_conventional(values: np.ndarray) -> np.ndarray:
     return is_near & (values % 10 != 0)
 
 
+def has_codes(missing: Iterable[str]) -> bool:
+    return _NONE not in map(str.lower, missing)
+
+
 def without_codes(dataset: Dataset, options: ReadOptions) -> Dataset:
     """Codes that are given or remembered apply value by value. Others are sought in all rows."""
     given = [float(code) for code in options.missing if is_number_text(code)]
@@ -39,7 +44,7 @@ def without_codes(dataset: Dataset, options: ReadOptions) -> Dataset:
         numbers = np.where(np.isin(numbers, np.array(given, numbers.dtype)), np.nan, numbers)
     names = dataset.names or tuple(map(str, range(1, numbers.shape[1] + 1)))
     warnings: list[str] = []
-    is_settled = options.is_for_model or _NONE in map(str.lower, options.missing)
+    is_settled = options.is_for_model or options.cell_by_cell or not has_codes(options.missing)
     if not is_settled and (dataset.names or len(names) < WIDE):
         places = np.flatnonzero(~in_vector(dataset.names, len(names)))
         codes = _find_codes({names[j]: numbers[:, j] for j in places}, warnings)

@@ -60,6 +60,8 @@ class ReadOptions:
     shared: bool = False
     # Whether only the labels and ids are wanted.
     only_labels: bool = False
+    # For differential privacy: no row's cells may change how another row is read.
+    cell_by_cell: bool = False
     # The rest is what a model has settled. None of its `features` is taken for the label or the id.
     features: Collection[str] = ()
     codes: Mapping[str, tuple[float, ...]] | None = None

@@ -58,7 +58,7 @@ def read(
         dataset = without_codes(concatenate(chunks), given)
         # A prediction does not look at labels, and so finds no fault with them.
         if classes or not given.is_for_model:
-            dataset = with_common_classes(dataset, mapping)
+            dataset = with_common_classes(dataset, mapping, doubting=not given.cell_by_cell)
         if classes:
             common = np.array(
                 list(classes.values()) if isinstance(classes, Mapping) else [], object

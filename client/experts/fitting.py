@@ -69,13 +69,22 @@ def expert_inputs(
     encoding: Encoding, arranged: Matrix, encoded: Matrix | None = None
 ) -> np.ndarray:
     """The encoded columns at about unit variance, then a 0-or-1 column for each one's gaps."""
-    schema, scaling, arranged = encoding.columns, encoding.scaling, dense(arranged)
-    encoded = dense(scaling.apply(arranged) if encoded is None else encoded)
-    if scaling.kind != "mixed":
-        encoded = encoded * np.float32(np.sqrt(encoded.shape[1]))
-    firsts = schema.firsts
-    watched = firsts[np.isin(firsts, scaling.columns) | (firsts >= schema.width)]
-    return np.hstack([encoded, np.isnan(arranged[:, watched])], dtype=np.float32)
+    arranged = dense(arranged)
+    encoded = dense(encoding.scaling.apply(arranged) if encoded is None else encoded)
+    gaps = np.isnan(arranged[:, watched_columns(encoding)])
+    return np.hstack([encoded * input_gain(encoding), gaps], dtype=np.float32)
+
+
+def input_gain(encoding: Encoding) -> np.float32:
+    return np.float32(
+        1 if encoding.scaling.kind == "mixed" else len(encoding.scaling.columns) ** 0.5
+    )
+
+
+def watched_columns(encoding: Encoding) -> np.ndarray:
+    """The arranged columns whose gaps are inputs."""
+    firsts = encoding.columns.firsts
+    return firsts[np.isin(firsts, encoding.scaling.columns) | (firsts >= encoding.columns.width)]
 
 
 def fit_experts(dataset: Dataset, encoding: Encoding) -> Experts:

@@ -51,6 +51,10 @@ class Trees(Record):
             raise ValueError("columns and classes are counted from 0")
         return self
 
+    @classmethod
+    def none(cls) -> "Trees":
+        return fit_trees(Labelled(np.zeros((0, 1)), np.zeros(0, int)), 2)
+
     def logits(self, rows: np.ndarray, n_classes: int) -> np.ndarray:
         logits, by_column = np.zeros((n_classes, len(rows))), np.ascontiguousarray(rows.T)
         step = max(1, _BLOCK_VALUES // max(len(rows), 1))

@@ -59,7 +59,8 @@ def find_differences(schema: Schema, target: str, sites: Mapping[str, Profile]) 
     sources = {name: profile for name, profile in sites.items() if name != target}
     warnings, findings = list(_of_classes(schema, sources)), []
     if schema.names is not None:
-        findings = [*_absent(schema, target, sites), *_of_numbers(schema, sites)]
+        described = {name: profile for name, profile in sites.items() if not profile.is_private}
+        findings = [*_absent(schema, target, sites), *_of_numbers(schema, described)]
         findings += _of_categories(schema, target, sites)
         # An embedding counts as the one column that it was made from.
         parts = {
@@ -81,11 +82,12 @@ def find_differences(schema: Schema, target: str, sites: Mapping[str, Profile]) 
 
 
 def _of_classes(schema: Schema, sources: Mapping[str, Profile]) -> Iterator[str]:
-    held = {site: set(map(category_key, profile.classes)) for site, profile in sources.items()}
+    # A private source may have classes that it does not name.
+    held = {s: set(map(category_key, p.classes)) for s, p in sources.items() if not p.is_private}
     classes_by_holders = defaultdict(list)
     for name in schema.classes:
         holders = tuple(site for site in held if category_key(name) in held[site])
-        if len(holders) < len(held):
+        if 0 < len(holders) < len(held):
             classes_by_holders[holders].append(name)
     parts = []
     for holders in sorted(classes_by_holders, key=len)[:_SETS_SHOWN]:
@@ -106,6 +108,8 @@ def _of_classes(schema: Schema, sources: Mapping[str, Profile]) -> Iterator[str]
 def _absent(schema: Schema, target: str, sites: Mapping[str, Profile]) -> Iterator[Finding]:
     used = {column_key(name): name for name in (*(schema.names or ()), *schema.categories)}
     own = sites[target].columns
+    # A private source does not look for ids or dates, so it names those too.
+    unused = set(map(column_key, (*sites[target].id_columns, *sites[target].dates)))
     for key, column in own.items():
         if key not in used:
             offered = [p.columns[key].kind for p in sites.values() if key in p.columns]
@@ -115,7 +119,7 @@ def _absent(schema: Schema, target: str, sites: Mapping[str, Profile]) -> Iterat
             )
     for site, profile in sites.items():
         for key, column in profile.columns.items():
-            if key not in own:
+            if key not in own and not (profile.is_private and key in unused):
                 yield Finding(site, column.name, "lost", "left out, as the target lacks it")
         for key, name in used.items():
             if key not in profile.columns:

@@ -144,6 +144,8 @@ def _by_text(source: Profile, target: Profile) -> str:
     for one, other in ((source, target), (target, source)):
         for name in one.free_text:
             if (column := other.columns.get(column_key(name))) and column.kind != "empty":
+                if other.is_private:
+                    return f"a private source does not guess that {name!r} is text; give --text"
                 return (
                     f"column {name!r} is free text at one of it and the target, and not at the "
                     "other; settle it with --text, --category or --ignore"
@@ -247,6 +249,12 @@ def _classes(sources: Mapping[str, Profile]) -> tuple[str, ...]:
     )
     if len(classes) < 2:
         detail = f"a classifier needs two classes, and source {listed(sources)} has a single class"
+        if any(source.is_private for source in sources.values()):
+            detail = (
+                f"a classifier needs two classes, and the sources name {len(classes)}. A private "
+                "source names only classes with rows enough for its epsilon: about 60 at 1, and "
+                "20 at 4"
+            )
         raise Refusal(Fault.ONE_CLASS, detail)
     if len(classes) > MAX_CLASSES:
         detail = (

@@ -1,6 +1,8 @@
 """What a site tells the target, sealed, about its columns and classes."""
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -23,7 +25,7 @@ _WIDEST_WITH_CODES = 256
 
 class Column(NamedTuple):
     name: str
-    kind: Literal["number", "text", "empty"]
+    kind: Literal["number", "text", "empty", "unknown"]
 
 
 class Profile(Record):
@@ -41,17 +43,22 @@ class Profile(Record):
     has_header: bool
     label_column: str | None
     id_columns: tuple[str, ...]
+    dates: tuple[str, ...]
     # Empty at the target.
     classes: tuple[str, ...]
     labels_may_be_numbers: bool
     free_text: tuple[str, ...]
     embedder: str | None
     embedder_digest: str | None
+    # A private source names all its columns in `names`, and says nothing of their values.
+    is_private: bool = False
 
     @cached_property
     def columns(self) -> dict[str, Column]:
         """The named columns, by `column_key`."""
-        columns = [Column(name, "number") for name in self.names or ()]
+        columns = [
+            Column(name, "unknown" if self.is_private else "number") for name in self.names or ()
+        ]
         columns += [Column(name, "text") for name in self.categories]
         columns += [Column(name, "empty") for name in self.empty]
         return {column_key(column.name): column for column in columns}
@@ -76,12 +83,30 @@ def describe(dataset: Dataset) -> Profile:
         has_header=dataset.has_header,
         label_column=dataset.label_column,
         id_columns=dataset.id_columns,
+        dates=dataset.dates,
         classes=() if dataset.labels is None else tuple(sorted(set(dataset.labels))),
         labels_may_be_numbers=dataset.labels_may_be_numbers or dataset.labels is None,
         free_text=tuple(dataset.texts),
         embedder=dataset.embedder,
         embedder_digest=dataset.embedder_digest,
     )
+
+
+def describe_privately(dataset: Dataset, classes: Mapping[str, int]) -> Profile:
+    """Only the layout of the data, which is public, and the given noisy classes."""
+    names = tuple(dict.fromkeys((*(dataset.names or ()), *dataset.categories)))
+    # Where trailing zeros are left out, the width is that of the longest row.
+    width = 0 if dataset.open_width else len(names) if names else dataset.numbers.shape[1]
+    nothing = replace(dataset, numbers=np.zeros((1, 0)), names=None, categories={}, labels=None)
+    update = {
+        "n_rows": sum(classes.values()),
+        "width": width,
+        "names": names or None,
+        "classes": tuple(classes),
+        "labels_may_be_numbers": dataset.labels_may_be_numbers,
+        "is_private": True,
+    }
+    return describe(nothing).model_copy(update=update)
 
 
 def common_values(values: np.ndarray) -> dict[str, float]:

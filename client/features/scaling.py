@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 from scipy import sparse
 
 from camdot.client.data.dataset import Matrix, dense, take_columns
@@ -39,6 +40,16 @@ class Scaling(Record):
     scale: Array
     # Sparse data is not centred, so that it stays sparse.
     is_sparse: bool
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        # Otherwise an error would show whether some row has a value in a given column.
+        columns, shapes = self.columns, {a.shape for a in (self.knee, self.fill, self.scale)}
+        if shapes != {(columns.size,)} or columns.ndim != 1 or columns.dtype.kind not in "iu":
+            raise ValueError("each array needs one entry a column")
+        if (np.diff(columns.astype(int), prepend=-1) <= 0).any():
+            raise ValueError("the columns are out of order")
+        return self
 
     def apply(self, arranged: Matrix) -> Matrix:
         """Encode rows as float32, each by itself."""

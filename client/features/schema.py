@@ -166,7 +166,9 @@ def widths_fit(width: int, is_open: bool, other_width: int, other_is_open: bool)
 
 def _texts_at(dataset: Dataset, place: int | str | None, rows: np.ndarray | slice) -> np.ndarray:
     if isinstance(place, int):
-        return as_text(dense(dataset.numbers[:, place : place + 1][rows])[:, 0])
+        texts = as_text(dense(dataset.numbers[:, place : place + 1][rows])[:, 0])
+        words = dataset.categories.get(dataset.names[place]) if dataset.names else None
+        return texts if words is None else np.where(words[rows] == "", texts, words[rows])
     if place is None:
         return np.full(dataset.n_rows, "", object)[rows]
     return dataset.categories[place][rows]

@@ -8,6 +8,7 @@ from typing import Any
 
 from camdot.client.data.dataset import Dataset
 from camdot.client.data.reading import read
+from camdot.client.privacy.policy import Policy
 from camdot.common.protocol.faults import Fault, Refusal
 
 _PATIENCE_SECONDS = 10
@@ -56,6 +57,14 @@ class SiteData:
             threading.Thread(target=self._look, args=(number,), daemon=True).start()
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._is_behind or self._begun > number, patience)
+
+    def for_source(self, policy: Policy) -> "SiteData":
+        """The same files, as a source with this policy reads them."""
+        return (
+            SiteData(self.path, self.options | {"cell_by_cell": True})
+            if policy.is_private
+            else self
+        )
 
     def read_alike(self, path: Path) -> Dataset:
         return read(path, **self.options, shared=True)

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from camdot.client.data.dataset import Dataset
 from camdot.client.node.data import SiteData
 from camdot.client.node.editions import Editions
 from camdot.client.node.orders import Answer, Order, unanswered
 from camdot.client.privacy.audit import record_departure
 from camdot.client.privacy.keyring import Keyring
+from camdot.client.privacy.ledger import Ledger
 from camdot.client.privacy.policy import Policy
 from camdot.client.privacy.release import Release
 from camdot.client.results.digest import digest
@@ -49,7 +51,9 @@ class ResidentSite(Site):
         self.consortium = Watched(Consortium, kit)
         keyring = keyring_of(self.identity, self.consortium.latest())
         policy, audit = Policy.read(kit), partial(record_departure, kit)
-        super().__init__(keyring, data.get, policy=policy, on_departure=audit)
+        ledger = Ledger.of_kit(kit) if policy.is_private else None
+        super().__init__(keyring, data.get, policy=policy, on_departure=audit, ledger=ledger)
+        self.source_data = data.for_source(policy)
         self._kit = kit
         self._editions = Editions(keyring)
         self._data = data
@@ -80,13 +84,18 @@ class ResidentSite(Site):
             if isinstance(request, messages.Poll):
                 self.report(Status(board=request.board))
                 return super().handle(request)
-        if isinstance(request, messages.Describe | messages.AgreeEncoding):
+        if isinstance(request, messages.Describe):
+            self.source_data.refresh()
+        elif isinstance(request, messages.AgreeEncoding):
             self._data.refresh()
         with self._study_lock:
             return super().handle(request)
 
+    def _read_privately(self) -> Dataset:
+        return self.source_data.get()
+
     def _trouble(self) -> Fault | None:
-        return Fault.STUCK if self._data.is_stuck else None
+        return Fault.STUCK if self._data.is_stuck or self.source_data.is_stuck else None
 
     def _release_for(self, signed: messages.SignedStudy) -> Release:
         with self._state_lock:

@@ -17,10 +17,15 @@ _log = logging.getLogger(__name__)
 
 def serve(kit: Path, data: SiteData) -> None:
     site = ResidentSite(kit, data)
-    for stranger in set(site.release.policy.targets or ()) - site.release.keyring.roster.keys():
+    policy = site.release.policy
+    for stranger in set(policy.targets or ()) - site.release.keyring.roster.keys():
         _log.warning("The policy names the target %r, which is not on the roster.", stranger)
-    if data.get().labels is None and "source" in site.release.policy.roles:
+    if "target" in policy.roles:
+        data.get()
+    if "source" in policy.roles and site.source_data.get().labels is None:
         _log.warning("No labels were found, so this site can only be a target. See --label.")
+    if policy.is_private:
+        _log.info("%s", site.release.ledger.budget(policy).in_words())
     worker = Worker(
         build_client_app(lambda _: site),
         site.identity,

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from camdot.client.privacy.release import Departure
-from camdot.common.deployment.kit import OWNER_ONLY_FILE, state_folder
+from camdot.common.deployment.kit import AUDIT_FILE, OWNER_ONLY_FILE
 from camdot.common.errors import DeploymentError
 from camdot.common.protocol import messages
 from camdot.common.protocol.receipts import receipt_for
@@ -18,9 +18,11 @@ _appending = threading.Lock()
 
 
 def record_departure(kit: Path, departure: Departure) -> None:
-    study, record, _, means_of = departure
+    study, record, _, means_of, budget = departure
     content = record.to_bytes()
-    receipt = receipt_for(record, len(content)).model_dump(exclude_none=True)
+    receipt = receipt_for(record, len(content), is_private=budget is not None).model_dump(
+        exclude_none=True
+    )
     entry = {
         "version": 1,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -35,7 +37,9 @@ def record_departure(kit: Path, departure: Departure) -> None:
         entry |= {"classes": record.classes is not None, "means_of": means_of}
     elif isinstance(record, messages.Failure):
         entry["reason"] = record.fault
-    path = state_folder(kit) / "audit.jsonl"
+    if budget:
+        entry |= budget.model_dump()
+    path = kit / AUDIT_FILE
     try:
         _append(path, json.dumps(entry).encode() + b"\n")
     except OSError as error:

@@ -84,9 +84,7 @@ def contribute(dataset: Dataset, policy: Policy, *, as_source: bool) -> Contribu
     is_table = not _is_wide(dataset)
     means_of = policy.means_of or (MIN_GROUP if is_table else 1)
     n_rows, least_class = dataset.n_rows, max(policy.least_class_size, means_of)
-    if as_source and dataset.embedder and Path(dataset.embedder).is_absolute():
-        dataset = replace(dataset, embedder=Path(dataset.embedder).name)
-    dataset = _labelled(dataset) if as_source else replace(dataset, labels=None)
+    dataset = _labelled(without_paths(dataset)) if as_source else replace(dataset, labels=None)
     n_labelled, dataset = dataset.n_rows, _large_classes(_filled(dataset), least_class)
     hidden = hide_outliers(dataset) if is_table else dataset
     if is_table and (exposed := singled_out(hidden)).any():
@@ -105,6 +103,12 @@ def contribute(dataset: Dataset, policy: Policy, *, as_source: bool) -> Contribu
     return Contribution(
         replace(hidden, ids=None), dataset if means_of == 1 else None, is_table, form, most
     )
+
+
+def without_paths(dataset: Dataset) -> Dataset:
+    if dataset.embedder and Path(dataset.embedder).is_absolute():
+        return replace(dataset, embedder=Path(dataset.embedder).name)
+    return dataset
 
 
 def _is_wide(dataset: Dataset) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,10 +62,7 @@ def account_for(
     classes = [shard.classes for shard in shards if shard.classes is not None]
     rows = np.concatenate([shard.rows for shard in shards])
     sent = _Sent(sealed, space, rows, np.concatenate(classes) if classes else None, shards)
-    last = "Give a folder after --dry-run to get all of it as files."
-    if out is not None:
-        last = f"All of it is in {out}: {', '.join(_write(sent, out))}."
-    return "\n".join([*_account(sent, own, n_rows), last])
+    return "\n".join([*_account(sent, own, n_rows), _write(sent, out)])
 
 
 def _account(sent: _Sent, own: Contribution, n_rows: int) -> Iterator[str]:
@@ -125,20 +122,28 @@ def _share_kept(dataset: Dataset, sent: _Sent) -> tuple[float, float]:
     return min(total, 1), min((explained[varying] / spread[varying]).max(), 1)
 
 
-def _write(sent: _Sent, out: Path) -> list[str]:
-    header = [f"component_{number + 1}" for number in range(sent.rows.shape[1])]
-    table = sent.rows
-    if sent.classes is not None:
-        header, table = [*header, "class"], np.column_stack([table, sent.classes])
-    with atomic_writer(out / _ROWS_FILE, OWNER_ONLY_FILE) as file:
-        np.savetxt(file, table, "%.5g", ",", header=",".join(header), comments="")
+def _write(sent: _Sent, out: Path | None) -> str:
     contents = {name: record.model_dump() for name, record in sent.sealed.items()}
     if sent.shards[0].sizes is not None:
         sizes = np.concatenate([np.asarray(shard.sizes) for shard in sent.shards])
         contents[_GROUPS_FILE] = sent.shards[0].model_dump(exclude={"rows", "classes"}) | {
             "sizes": sizes
         }
+    return write_files(out, sent.rows, sent.classes, contents)
+
+
+def write_files(
+    out: Path | None, rows: np.ndarray, classes: np.ndarray | None, contents: dict[str, Any]
+) -> str:
+    """Return a sentence on where they are."""
+    if out is None:
+        return "Give a folder after --dry-run to get all of it as files."
+    header = [f"component_{number + 1}" for number in range(rows.shape[1])]
+    if classes is not None:
+        header, rows = [*header, "class"], np.column_stack([rows, classes])
+    with atomic_writer(out / _ROWS_FILE, OWNER_ONLY_FILE) as file:
+        np.savetxt(file, rows, "%.5g", ",", header=",".join(header), comments="")
     for name, content in contents.items():
         text = json.dumps(content, default=np.ndarray.tolist, ensure_ascii=False)
         write_atomically(out / name, text.encode(), OWNER_ONLY_FILE)
-    return [_ROWS_FILE, *contents]
+    return f"All of it is in {out}: {', '.join([_ROWS_FILE, *contents])}."

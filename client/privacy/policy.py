@@ -4,9 +4,9 @@ import json
 import textwrap
 import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, ValidationError
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, ValidationError, model_validator
 
 from camdot.common.errors import SettingsError
 from camdot.common.protocol.records import Record
@@ -17,7 +17,7 @@ POLICY_FILE = "policy.toml"
 class Policy(Record):
     roles: tuple[Literal["source", "target"], ...] = Field(
         ("source", "target"),
-        description="What this site may be in a study.",
+        description="What this site may be in a study. By default both or, with epsilon, a source.",
         examples=[["source"]],
     )
     targets: tuple[str, ...] | None = Field(
@@ -52,6 +52,42 @@ class Policy(Record):
         "it does, unless most_components is set.",
         examples=[False],
     )
+    epsilon: StrictFloat | None = Field(
+        None,
+        ge=0.001,
+        le=50,
+        description="As a source, it sends only a noisy release, with this differential privacy "
+        "for each row in each study.",
+        examples=[1.0],
+    )
+    delta: StrictFloat = Field(
+        1e-6,
+        ge=1e-15,
+        le=1e-3,
+        description="With epsilon: the chance that the guarantee fails, in each study.",
+        examples=[1e-6],
+    )
+    total_epsilon: StrictFloat | None = Field(
+        None,
+        gt=0,
+        description="With epsilon: what all studies may spend together. By default, one study's.",
+        examples=[5.0],
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_roles(cls, rules: Any) -> Any:
+        # What a target sends is not covered by the budget.
+        return {"roles": ("source",), **rules} if rules.get("epsilon") is not None else rules
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.epsilon is None:
+            for rule in sorted(self.model_fields_set & {"delta", "total_epsilon"}):
+                raise ValueError(f"{rule} protects nothing by itself. Add: {_example('epsilon')}")
+        elif (self.total_epsilon or self.epsilon) < self.epsilon:
+            raise ValueError("total_epsilon is less than epsilon, which one study costs")
+        return self
 
     @classmethod
     def read(cls, kit: Path) -> Self:
@@ -65,6 +101,8 @@ class Policy(Record):
             raise SettingsError(f"{path} is missing. An empty file means the defaults.") from None
         except ValidationError as error:
             fault = error.errors()[0]
+            if not fault["loc"]:
+                raise SettingsError(f"{path}: {fault['ctx']['error']}") from None
             rule = str(fault["loc"][0])
             advice = f"The rules are {', '.join(cls.model_fields)}."
             if rule in cls.model_fields:
@@ -72,6 +110,10 @@ class Policy(Record):
             raise SettingsError(f"{path}: {rule}: {fault['msg']}. {advice}") from None
         except ValueError as error:
             raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from None
+
+    @property
+    def is_private(self) -> bool:
+        return self.epsilon is not None
 
     @property
     def sends_experts(self) -> bool:

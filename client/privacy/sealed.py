@@ -1,10 +1,11 @@
-"""The records that pass between sites, besides a `Summary` and the `Space`."""
+"""The records that pass between sites, besides a `Summary`, the `Space` and a `Frame`."""
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.profile import Profile
 from camdot.client.features.ranges import Ranges
+from camdot.client.privacy.ledger import Budget
 from camdot.common.protocol.records import Record
 
 
@@ -15,6 +16,8 @@ class Form(Record):
     # Rows left out, each rounded up to a whole group: an exact count would describe a few rows.
     unlabelled: NonNegativeInt
     held_back: NonNegativeInt
+    # Of a private source, which sends no rows or means, and no counts of those left out.
+    budget: Budget | None = None
 
 
 class Offer(Record):

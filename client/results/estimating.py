@@ -14,6 +14,8 @@ _DRAWS, _DRAWN_ROWS = 300, 2_000
 # The target's class shares have been followed in part, which takes up some of its deviation.
 _UNFOLLOWED = 0.75
 _UNSEEN_SHIFT = 0.03
+# Noisy moments show each class as one Gaussian cloud. Real rows may hold this many more errors.
+_UNSEEN_ERRORS = 1 / 3
 
 
 def estimate_network(outcome: Outcome, reduced: np.ndarray) -> Estimate:
@@ -54,3 +56,10 @@ def estimate_with_experts(
     by_network = accuracy - network.accuracy + np.array([network.low, network.high])
     low, high = np.clip(vote * by_experts + (1 - vote) * by_network, 0, 1)
     return Estimate(accuracy=accuracy, low=min(low, accuracy), high=max(high, accuracy))
+
+
+def allow_for_noise(estimate: Estimate, outcome: Outcome) -> Estimate:
+    """Where private sources were learnt from, no real row of theirs has tested the model."""
+    named = 1 - outcome.unnamed_share
+    low = estimate.low - outcome.private_share * _UNSEEN_ERRORS * (1 - estimate.low)
+    return Estimate(accuracy=named * estimate.accuracy, low=named * max(low, 0), high=estimate.high)

@@ -1,21 +1,30 @@
 """The last step of a study, at the target and on its real rows."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from camdot.client.data.dataset import Dataset
+from camdot.client.data.names import listed
 from camdot.client.experts.fitting import Experts, expert_inputs
 from camdot.client.experts.merging import site_deviation
+from camdot.client.experts.private import far_columns, private_experts
 from camdot.client.experts.voting import form_panel
 from camdot.client.features.encoding import Encoding
+from camdot.client.features.frame import Frame
 from camdot.client.features.space import Space
 from camdot.client.privacy.sealed import Notes
 from camdot.client.results.anomaly_head import fit_anomaly_head
 from camdot.client.results.constant_columns import ConstantColumns
 from camdot.client.results.correction import Origin
-from camdot.client.results.estimating import estimate_network, estimate_with_experts
+from camdot.client.results.estimating import (
+    allow_for_noise,
+    estimate_network,
+    estimate_with_experts,
+)
 from camdot.client.results.ground import Ground, filled_shares, has_enough_values
 from camdot.client.results.model import Model
 from camdot.client.results.search import Search
@@ -23,6 +32,7 @@ from camdot.client.results.study_result import StudyResult
 from camdot.common.devices import resolve_device
 from camdot.common.errors import DataError
 from camdot.common.heads.stored import AnomalyHead
+from camdot.common.models.moments import Moments
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.messages import Study
 from camdot.common.protocol.outcome import Outcome
@@ -38,6 +48,14 @@ _BLIND = (
 )
 
 
+class Advice(NamedTuple):
+    """What the selected sources have sent the target."""
+
+    experts: Mapping[str, Experts]
+    moments: Mapping[str, Moments]
+    frame: Frame | None
+
+
 def finish(
     study: Study,
     normal: Dataset | None,
@@ -46,7 +64,7 @@ def finish(
     space: Space,
     notes: Notes,
     outcome: Outcome,
-    experts: Mapping[str, Experts],
+    advice: Advice,
 ) -> StudyResult:
     started, settings, encoding = time.perf_counter(), study.settings, space.encoding
     anomaly = constant_columns = None
@@ -61,8 +79,14 @@ def finish(
     encoded = encoding.scaling.apply(arranged)
     reduced = space.project(encoded).astype(np.float32)
     panel, estimate = None, estimate_network(outcome, reduced)
-    if experts:
-        panel = form_panel(experts, expert_inputs(encoding, arranged, encoded), outcome)
+    experts = dict(advice.experts)
+    if experts or advice.moments:
+        inputs = expert_inputs(encoding, arranged, encoded)
+        if advice.frame and advice.moments:
+            private = private_experts(advice.moments, space, advice.frame, arranged, inputs)
+            notes = _with_far_columns(notes, far_columns(private, encoding, inputs), outcome)
+            experts |= private
+        panel = form_panel(experts, inputs, outcome)
     classifier = outcome.classifier.calibrated(reduced, estimate.accuracy, outcome.class_shares)
     open_set = outcome.open_set and outcome.open_set.for_target(
         reduced, settings.false_alarm_rate, classifier
@@ -84,6 +108,7 @@ def finish(
         estimate = estimate_with_experts(
             estimate, panel.vote, list(experts.values()), probabilities
         )
+    estimate = allow_for_noise(estimate, outcome)
     ground = Ground.of(
         space, arranged, encoded, notes.ranges, notes.filled, probabilities.mean(axis=0)
     )
@@ -115,6 +140,21 @@ def finish(
         voters=tuple(experts) if panel else (),
         data_warnings=tuple(warnings),
         predict_seconds=time.perf_counter() - started,
+    )
+
+
+def _with_far_columns(notes: Notes, far: Mapping[str, str], outcome: Outcome) -> Notes:
+    """A private source sends no statistics, so another unit shows only in its noisy mean."""
+    warnings = [
+        f"site {site!r}, column {listed([column])}: far from the target's values. In another "
+        "unit? It was not converted. Check the unit, convert the column, and run the study again"
+        for site, column in far.items()
+    ]
+    n_selected = sum(source.selected for source in outcome.sources)
+    common = [column for column, count in Counter(far.values()).items() if 2 * count >= n_selected]
+    mismatched = tuple(dict.fromkeys([*notes.mismatched, *common]))
+    return notes.model_copy(
+        update={"warnings": (*notes.warnings, *warnings), "mismatched": mismatched}
     )
 
 

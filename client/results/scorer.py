@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from camdot.client.data.dataset import Dataset, LabelType, Matrix, dense
 from camdot.client.data.labels import label_type
+from camdot.client.data.missing_codes import has_codes
 from camdot.client.data.options import Remembered
 from camdot.client.experts.fitting import expert_inputs
 from camdot.client.experts.voting import Panel
@@ -175,7 +176,7 @@ class Scorer(Record):
         return np.where(is_own[:, None], np.concatenate(parts), "")
 
     def _encode(self, arranged: Matrix) -> tuple[Matrix, Matrix, np.ndarray]:
-        if self.ground is not None and "none" not in map(str.lower, self.remembered.missing):
+        if self.ground is not None and has_codes(self.remembered.missing):
             arranged = self.ground.without_codes(arranged)
         encoded = self.space.encoding.scaling.apply(arranged)
         # In double precision, so that rounding does not depend on the size of the block.

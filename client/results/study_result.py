@@ -83,6 +83,8 @@ class StudyResult(Saveable):
             super().evidence(),
             kept=np.where(counts > max(MIN_GROUP, len(own) / len(counts) / 5), kept, 1),
             filled=self.filled,
+            private=self.outcome.private_share,
+            unnamed=self.outcome.unnamed_share,
             lost=self.notes.lost,
             mismatched=self.notes.mismatched,
         )
@@ -98,7 +100,9 @@ class StudyResult(Saveable):
         return super().to_dict() | {
             "sources": [self._source_entry(source) for source in self.sources],
             "choices": [choice._asdict() for choice in self.choices],
-            "uploads": {site: form.model_dump() for site, form in self.notes.forms.items()},
+            "uploads": {
+                site: form.model_dump(exclude_none=True) for site, form in self.notes.forms.items()
+            },
             "experts": list(self.voters),
             "uploaded_components": self.model.space.basis.shape[1],
             "settings": self.study.settings.model_dump(mode="json"),

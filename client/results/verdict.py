@@ -65,6 +65,9 @@ class Evidence:
     filled: float = 1.0
     lost: tuple[str, ...] = ()
     mismatched: tuple[str, ...] = ()
+    # Private sources' share of the weight, and the share of rows whose class none could name.
+    private: float = 0.0
+    unnamed: float = 0.0
     # After `refine`: how many of the labels drawn at random the model gets without them, of all.
     tested: tuple[int, int] | None = None
 
@@ -92,7 +95,7 @@ def judge(evidence: Evidence) -> Verdict:
         reason = (
             "No source fits this site's data. Check that the sites measure the same things in the "
             "same way, or find other sources."
-        )
+        ) + " The private sources' noise may also hide what they know." * bool(evidence.private)
         if evidence.decisive is evidence.estimated:
             return Verdict("do-not-use", [reason])
         findings.append(("check", reason))
@@ -194,6 +197,18 @@ def _of_data(evidence: Evidence) -> Iterator[Finding]:
                 f"This site lacks columns that the sources have, so they were not used: "
                 f"{listed(lost)}."
             ),
+        )
+    if evidence.unnamed:
+        yield (
+            doubt,
+            f"About {evidence.unnamed:.0%} of the sources' rows are of classes too rare for a "
+            f"private source to name. The model cannot give those labels.",
+        )
+    if evidence.private and not evidence.decisive.n_measured:
+        yield (
+            "use",
+            f"Private sources have {evidence.private:.0%} of the weight. They send only noisy "
+            f"sums, so the estimate's interval reaches lower.",
         )
     if evidence.mismatched:
         yield (

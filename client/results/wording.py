@@ -113,4 +113,8 @@ def _why(source: RankedSource, rank: int) -> str:
     if rank == 1:
         reason = "Used: it has the highest mutual information with the target."
     swap = " It seems to have swapped two class codes, whose rows were left out."
+    if source.reliability is not None:
+        reason += (
+            f" It is private, and with its noise counts for {source.reliability:.0%} of its rows."
+        )
     return reason + swap * bool(source.swapped)

@@ -8,6 +8,7 @@ from pathlib import Path
 from camdot.client.data.dataset import Dataset
 from camdot.client.privacy.contribution import Contribution, contribute
 from camdot.client.privacy.keyring import Keyring
+from camdot.client.privacy.ledger import Ledger
 from camdot.client.privacy.policy import Policy
 from camdot.client.privacy.release import Departure, Draft, Release
 from camdot.client.roles.source import SourceRole
@@ -39,9 +40,10 @@ class Site:
         on_error: Callable[[str, Exception], None] = log_error,
         policy: Policy | None = None,
         on_departure: Callable[[Departure], None] = lambda _: None,
+        ledger: Ledger | None = None,
     ) -> None:
         self.name = keyring.name
-        self.release = Release(keyring, policy or Policy(), on_departure)
+        self.release = Release(keyring, policy or Policy(), on_departure, ledger or Ledger())
         self._read_data = read_data
         self._on_error = on_error
         self._kept: tuple[Dataset, bool, Contribution] | None = None
@@ -84,6 +86,10 @@ class Site:
                 submission.result.set_exception(error)
             return release.send(study, Draft(messages.Failure, fault=fault_of(error)))
 
+    def _read_privately(self) -> Dataset:
+        """A site that takes both roles must read its data cell by cell for this one."""
+        return self._read_data()
+
     def _trouble(self) -> Fault | None:
         return None
 
@@ -93,6 +99,12 @@ class Site:
     def _reply(self, request: messages.StudyRequest, release: Release) -> Record:
         study, keyring, policy = request.study, release.keyring, release.policy
         submission = self._waiting(study)
+        if release.is_private(study):
+            # Only here, since loading OpenDP costs time and memory.
+            from camdot.client.roles.private_source import PrivateSourceRole
+
+            private = PrivateSourceRole(study, self._read_privately(), release)
+            return release.send(study, private.answer(request))
         if study.target != self.name:
             own = self._contribution(self._read_data(), as_source=True)
             return release.send(study, SourceRole(study, own, keyring, policy).answer(request), own)

@@ -10,6 +10,7 @@ from camdot.client.data.names import whole_names
 from camdot.client.experts.fitting import Experts
 from camdot.client.features.differences import find_differences
 from camdot.client.features.encoding import Encoding
+from camdot.client.features.frame import Frame, choose_frame
 from camdot.client.features.matching import agree_schema, arranged_statistics, check_match
 from camdot.client.features.pca import Summary
 from camdot.client.features.profile import Profile
@@ -18,11 +19,12 @@ from camdot.client.features.scaling import choose_scaling
 from camdot.client.features.space import Space, component_count, merge_summaries
 from camdot.client.privacy.release import Draft
 from camdot.client.privacy.sealed import Notes, Offer, Terms
-from camdot.client.results.finishing import finish
+from camdot.client.results.finishing import Advice, finish
 from camdot.client.results.search import wanted_class
 from camdot.client.results.study_result import StudyResult
 from camdot.client.roles.role import R, Role
 from camdot.common.errors import CamdotError
+from camdot.common.models.moments import Moments, measured_components
 from camdot.common.protocol import messages
 from camdot.common.protocol.faults import Fault, Refusal, fault_of
 from camdot.common.protocol.limits import MAX_SHARD_BYTES
@@ -84,9 +86,12 @@ class TargetRole(Role):
             wanted_class(self.submission.wanted, schema.classes)
         differences = find_differences(schema, name, profiles := {name: own, **sources})
         warnings = differences.warnings
+        described = {site: profile for site, profile in profiles.items() if not profile.is_private}
         scaling = choose_scaling(
-            [arranged_statistics(schema, p) for p in (own, *sources.values())], schema
+            [arranged_statistics(schema, p) for p in described.values()], schema
         )
+        # Where no source describes itself, the target's own rows are the yardstick.
+        usual = list(described.values())[1:] or [own]
         width = len(scaling.columns)
         # Half-precision components, and room for each summary's mean and variances.
         affordable = int(0.9 * MAX_SHARD_BYTES) // (2 * width * len(sources)) - 4
@@ -109,16 +114,21 @@ class TargetRole(Role):
                 refused={s: str(e) for s, e in refused.items()},
                 forms=forms,
                 named={site: _named(profile) for site, profile in profiles.items()},
-                ranges=find_ranges(schema, profiles, differences.of_kind("unit"))
+                ranges=find_ranges(schema, described, differences.of_kind("unit"))
                 if self.own.is_table
                 else None,
-                filled=usual_filled(schema, list(sources.values())) if self.own.is_table else 1,
+                filled=usual_filled(schema, usual) if self.own.is_table else 1,
                 lost=differences.at_target(name, len(sources), "lost"),
                 mismatched=differences.at_target(name, len(sources), "unit", "coding"),
             ),
             n_classes=len(schema.classes),
             is_table=self.own.is_table,
-            advisers=tuple(site for site, offer in offers.items() if offer.sends_experts),
+            advisers=tuple(
+                site
+                for site, offer in offers.items()
+                if offer.sends_experts and (self.own.is_table or site in described)
+            ),
+            private=tuple(site for site in offers if site not in described),
             refused={site: fault_of(error) for site, error in refused.items()},
         )
 
@@ -130,7 +140,9 @@ class TargetRole(Role):
             if summary.mean.shape != own.mean.shape:
                 raise Refusal(Fault.MALFORMED, "its summary does not have the agreed columns")
 
-        summaries, refused = self._from_sources(request.summaries, Summary, check)
+        forms = self.from_target(request.notes, Notes).forms
+        has_private = any(form.budget for form in forms.values())
+        summaries, refused = self._from_sources(request.summaries, Summary, check, has_private)
         if own.variances.sum() < _NO_VARIANCE:
             rows = encoding.encode(self.dataset)
             if not (rows.max(axis=0) - rows.min(axis=0)).max():
@@ -140,24 +152,34 @@ class TargetRole(Role):
                     "sources, so nothing tells them apart",
                 )
         space = merge_summaries(encoding, [own, *summaries.values()])
-        basis = space.basis[:, : terms.most_components]
+        count = min(terms.most_components, space.basis.shape[1])
+        if not summaries:
+            count = measured_components(count, len(encoding.columns.classes))
+        space = space.model_copy(update={"basis": space.basis[:, :count]})
+        most = terms.most_components if self.own.is_table else count
         return Draft(
             messages.SpaceAgreed,
-            space=space.model_copy(update={"basis": basis}),
-            n_components=basis.shape[1],
+            space=space,
+            n_components=count,
+            frame=choose_frame(space, own, self.own.profile, most) if has_private else None,
             refused={site: fault_of(error) for site, error in refused.items()},
         )
 
     def _finish(self, request: messages.Deliver) -> StudyResult:
         space = self.from_target(request.space, Space)
         notes = self.from_target(request.notes, Notes)
-        experts, warnings = {}, list(notes.warnings)
+        frame = self.from_target(request.frame, Frame) if request.frame else None
+        experts, moments, warnings = {}, {}, list(notes.warnings)
         for site in (source.site for source in request.outcome.sources if source.selected):
             if (blob := request.experts.get(site)) is not None:
                 try:
-                    own = self.keyring.unseal(blob, Experts, self.study, site)
-                    own.check_against(space.encoding)
-                    experts[site] = own
+                    if frame and site in notes.forms and notes.forms[site].budget:
+                        noisy = self.keyring.unseal(blob, Moments, self.study, site)
+                        moments[site] = frame.checked(noisy, space)
+                    else:
+                        own = self.keyring.unseal(blob, Experts, self.study, site)
+                        own.check_against(space.encoding)
+                        experts[site] = own
                 except CamdotError as error:
                     warnings.append(
                         f"site {site!r}: its experts were left out of the vote, as {error}. "
@@ -165,10 +187,16 @@ class TargetRole(Role):
                     )
         notes = notes.model_copy(update={"warnings": warnings})
         asked = self.study, self.submission.normal, self.submission.wanted
-        return finish(*asked, self.dataset, space, notes, request.outcome, experts)
+        return finish(
+            *asked, self.dataset, space, notes, request.outcome, Advice(experts, moments, frame)
+        )
 
     def _from_sources(
-        self, blobs: Mapping[str, bytes], record_type: type[R], check: Callable[[R], None]
+        self,
+        blobs: Mapping[str, bytes],
+        record_type: type[R],
+        check: Callable[[R], None],
+        has_others: bool = False,
     ) -> tuple[dict[str, R], dict[str, CamdotError]]:
         records, refused = {}, {}
         for name in sorted(blobs):
@@ -179,7 +207,7 @@ class TargetRole(Role):
             except CamdotError as error:
                 self.on_error(name, error)
                 refused[name] = error
-        if not records:
+        if not (records or has_others):
             causes = "; ".join(f"site {name!r}: {error}" for name, error in refused.items())
             raise Refusal(Fault.MISMATCH, f"no source can be used: {causes}")
         return records, refused

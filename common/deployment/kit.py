@@ -20,6 +20,7 @@ from camdot.common.protocol.records import Record
 OWNER_ONLY_FILE = 0o600
 OWNER_ONLY_FOLDER = 0o700
 TLS_FILE = "tls.pem"
+AUDIT_FILE = "state/audit.jsonl"
 _EXPIRY_WARNING = timedelta(days=30)
 
 HexKey = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from camdot.common.deployment.board import Board, StudyId
 from camdot.common.models.label_score import LabelScore
+from camdot.common.models.moments import Moments
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.limits import MAX_CLASSES, MAX_COMPONENTS, MAX_PENDING
 from camdot.common.protocol.outcome import Outcome
@@ -81,6 +82,8 @@ class EncodingAgreed(Record):
     is_table: bool
     # The sources that have experts to send.
     advisers: tuple[str, ...]
+    # Those that send noisy moments, in place of a summary and rows.
+    private: tuple[str, ...]
 
 
 class Summarise(StudyRequest):
@@ -97,12 +100,15 @@ class AgreeSpace(StudyRequest):
     """Asks the target to merge the summaries into the shared space."""
 
     encoding: Blob
+    notes: Blob
     summaries: dict[str, Blob]
 
 
 class SpaceAgreed(Record):
     space: Blob
     n_components: int = Field(ge=1, le=MAX_COMPONENTS)
+    # For private sources, if there are any.
+    frame: Blob | None
     refused: dict[str, Fault]
 
 
@@ -149,8 +155,20 @@ class Shard(Record):
         return self
 
 
+class Measure(StudyRequest):
+    """Asks a private source for its noisy release."""
+
+    space: Blob
+    frame: Blob
+
+
+class Measured(Record):
+    # Of the space's leading components.
+    moments: Moments
+
+
 class Advise(StudyRequest):
-    """Asks a selected source for its experts."""
+    """Asks a selected source for its experts or, if it is private, for its release again."""
 
     encoding: Blob
 
@@ -164,6 +182,7 @@ class Deliver(StudyRequest):
 
     space: Blob
     notes: Blob
+    frame: Blob | None
     experts: dict[str, Blob]
     outcome: Outcome
 
@@ -191,6 +210,7 @@ REQUESTS: tuple[type[Record], ...] = (
     Summarise,
     AgreeSpace,
     Upload,
+    Measure,
     Advise,
     Deliver,
     Abort,

@@ -52,6 +52,8 @@ class RankedSource(Record):
     weight: float
     label_score: LabelScore
     rows: int = 0
+    # Of a private source: the share of its rows that its noisy release is worth.
+    reliability: float | None = None
     # Two class numbers that this source seems to have exchanged.
     swapped: tuple[int, int] | None
 
@@ -96,6 +98,8 @@ class Outcome(Record):
     # The selected sources' share of each class, and how often their neighbours share one.
     class_shares: Array
     purity: float
+    # The share of their rows whose classes are too rare for any private source to name.
+    unnamed_share: float = Field(0, ge=0, le=1)
     left_out: dict[str, Fault]
     choices: tuple[Choice, ...]
     estimate: Estimate
@@ -106,3 +110,8 @@ class Outcome(Record):
     # Site, then stage: the bytes that left it.
     traffic: dict[str, dict[str, int]]
     receipts: dict[str, tuple[Receipt, ...]]
+
+    @property
+    def private_share(self) -> float:
+        """Of the selected sources' weight."""
+        return sum(source.weight for source in self.sources if source.reliability is not None)

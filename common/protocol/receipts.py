@@ -13,9 +13,14 @@ _WHAT_AND_READER: dict[str, tuple[str, Reader]] = {
     "Summarised": ("summary", "target"),
     "SpaceAgreed": ("space", "sources"),
     "Shard": ("reduced rows", "server"),
+    "Measured": ("noisy moments", "server"),
     "Advised": ("experts", "target"),
     "Failure": ("refusal", "server and target"),
     "Done": ("receipt", "server"),
+}
+_WHAT_IF_PRIVATE = {
+    "Described": "column names and noisy class names",
+    "Advised": "noisy moments again",
 }
 
 
@@ -29,8 +34,10 @@ class Receipt(Record):
     components: int | None = None
 
 
-def receipt_for(message: Record, n_bytes: int) -> Receipt:
+def receipt_for(message: Record, n_bytes: int, *, is_private: bool = False) -> Receipt:
     what, reader = _WHAT_AND_READER[type(message).__name__]
+    if is_private:
+        what = _WHAT_IF_PRIVATE.get(type(message).__name__, what)
     counts = {}
     if (rows := getattr(message, "rows", None)) is not None:
         counts["rows"], counts["components"] = rows.shape

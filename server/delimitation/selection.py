@@ -47,9 +47,10 @@ def delimit(
     target: np.ndarray,
     n_classes: int,
     settings: StudySettings,
+    reliabilities: Mapping[str, float] | None = None,
 ) -> Delimitation:
-    """A source that uploads groups has scored its own labels. The others are scored here."""
-    target = directions(target[:MOST_ROWS])
+    """Labels that have no score yet are scored here. A private source counts by its reliability."""
+    target, reliabilities = directions(target[:MOST_ROWS]), reliabilities or {}
     scores = {site: sent_scores.get(site) or score_labels(s) for site, s in sources.items()}
     classes = {site: set(np.unique(source.classes)) for site, source in sources.items()}
     most = checked_rows(len(sources))
@@ -82,7 +83,7 @@ def delimit(
         elif information[site] / best < least and not is_needed:
             objections[site] = "irrelevant"
         else:
-            kept[site] = max(information[site], 1e-12)
+            kept[site] = max(information[site] * reliabilities.get(site, 1), 1e-12)
     total = sum(kept.values())
     ranked = [
         RankedSource(
@@ -93,6 +94,7 @@ def delimit(
             objection=objections.get(site),
             weight=kept.get(site, 0) / total,
             label_score=scores[site],
+            reliability=reliabilities.get(site),
             swapped=checks.swapped.get(site),
         )
         for site in ranking

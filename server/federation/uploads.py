@@ -1,18 +1,29 @@
 """Collecting the sites' rows or groups: a sample first, and the rest from those selected."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from camdot.common.models.label_score import LabelScore
+from camdot.common.models.label_score import SIGNIFICANT, LabelScore
+from camdot.common.models.moments import Moments, measured_components
 from camdot.common.models.rows import Labelled
 from camdot.common.protocol.faults import Fault
-from camdot.common.protocol.limits import rows_per_shard
-from camdot.common.protocol.messages import Shard, SignedStudy, SpaceAgreed, Upload
+from camdot.common.protocol.limits import MIN_GROUP, rows_per_shard
+from camdot.common.protocol.messages import (
+    EncodingAgreed,
+    Measure,
+    Measured,
+    Shard,
+    SignedStudy,
+    SpaceAgreed,
+    Upload,
+)
+from camdot.common.protocol.outcome import RankedSource
 from camdot.common.seeds import random_stream
 from camdot.server.federation.drawing import draw_rows
 from camdot.server.federation.participants import Participants
+from camdot.server.federation.private import PrivateSources
 
 SOURCE_SAMPLE = 2_500
 # Self-training gains nothing from more of the target than this.
@@ -23,17 +34,22 @@ MAX_SITE_BYTES = 4_000_000_000
 
 class Uploads:
     def __init__(
-        self, sites: Participants, signed: SignedStudy, space: SpaceAgreed, n_classes: int
+        self, sites: Participants, signed: SignedStudy, space: SpaceAgreed, agreed: EncodingAgreed
     ) -> None:
         self._sites = sites
         self._signed = signed
         self._space = space
-        self._n_classes = n_classes
+        self._n_classes = agreed.n_classes
+        self._is_private = set(agreed.private).__contains__
         self._shards: dict[str, list[Shard]] = defaultdict(list)
 
     def collect_samples(self) -> None:
         wanted = dict.fromkeys(self._sites.sources, SOURCE_SAMPLE)
         self._collect({self._sites.target: TARGET_SAMPLE, **wanted})
+        self._target = self._rows(self._sites.target, TARGET_SAMPLE)
+        self._private = PrivateSources(
+            self._measure(), self._target, self._signed.study.settings.seed
+        )
 
     def collect_rest(self, sources: Iterable[str]) -> None:
         most = MAX_SITE_BYTES // (2 * self._space.n_components)
@@ -41,20 +57,57 @@ class Uploads:
 
     def n_rows(self, site: str) -> int:
         """The rows that it offers. Of groups that have not arrived, the sizes are estimated."""
+        if self._is_private(site):
+            return round(self._private.moments[site].sizes.sum())
         first, sizes = self._shards[site][0], self._joined(site, "sizes")
         return first.n_rows if sizes is None else round(first.n_rows * float(sizes.mean()))
 
     def label_scores(self) -> dict[str, LabelScore]:
-        """Those that sources sent with their groups."""
-        firsts = {site: self._shards[site][0] for site in self._sites.sources}
-        return {site: shard.label_score for site, shard in firsts.items() if shard.label_score}
+        """Those that sources sent with their groups, and those that noisy moments imply."""
+        firsts = {site: own[0] for site in self._sites.sources if (own := self._shards[site])}
+        sent = {site: shard.label_score for site, shard in firsts.items() if shard.label_score}
+        return sent | {site: self._private.label_score(site) for site in self._private.moments}
+
+    def reliabilities(self) -> dict[str, float]:
+        return {site: moments.reliability for site, moments in self._private.moments.items()}
+
+    def unnamed_share(self, sites: Collection[str]) -> float:
+        private = [own for site, own in self._private.moments.items() if site in sites]
+        unnamed = sum(own.unnamed for own in private)
+        if unnamed <= SIGNIFICANT * np.linalg.norm([own.count_noise for own in private]):
+            return 0
+        return unnamed / (unnamed + sum(map(self.n_rows, sites)))
 
     def target(self) -> np.ndarray:
-        return self._rows(self._sites.target, TARGET_SAMPLE).rows
+        return self._target.rows
 
-    def sources(self, names: Collection[str], most: int) -> dict[str, Labelled]:
-        """What has arrived from those that are still in the study. Groups give `most` rows."""
-        return {site: self._rows(site, most) for site in names if site in self._sites.sources}
+    def samples(self, most: int) -> dict[str, Labelled]:
+        """Of all sources, for ranking them. Groups and moments give `most` rows."""
+        return {
+            site: (self._private.as_measured if self._is_private(site) else self._rows)(site, most)
+            for site in self._sites.sources
+        }
+
+    def for_training(self, ranking: Sequence[RankedSource], most: int) -> dict[str, Labelled]:
+        """Of the selected sources that are still in the study, best first."""
+        sites = [s.site for s in ranking if s.selected and s.site in self._sites.sources]
+        drawn = {}
+        if private := list(filter(self._is_private, sites)):
+            swapped = {source.site: source.swapped for source in ranking if source.swapped}
+            drawn = self._private.denoised(private, swapped, most, alone=private == sites)
+        return {site: drawn.get(site) or self._rows(site, most) for site in sites}
+
+    def _measure(self) -> dict[str, Moments]:
+        if self._space.frame is None:
+            return {}
+        request = Measure(signed=self._signed, space=self._space.space, frame=self._space.frame)
+        asked = dict.fromkeys(filter(self._is_private, self._sites.sources), request)
+        found = {site: reply.moments for site, reply in self._sites.ask(asked, Measured).items()}
+        faults = {s: Fault.TOO_NOISY for s, own in found.items() if own.worth.sum() < MIN_GROUP}
+        shape = self._n_classes, measured_components(self._space.n_components, self._n_classes)
+        faults |= {s: Fault.MALFORMED for s, own in found.items() if own.sums.shape != shape}
+        self._sites.leave_out(faults)
+        return {site: own for site, own in found.items() if site not in faults}
 
     def _rows(self, site: str, most: int) -> Labelled:
         rows = np.asarray(self._joined(site, "rows"), np.float32)
@@ -85,7 +138,7 @@ class Uploads:
             start = sum(len(shard.rows) for shard in self._shards[site])
             count = min(count, self._shards[site][0].n_rows) if start else count
             stop = min(count, start + rows_per_shard(self._space.n_components))
-            if start < stop and site not in self._sites.left_out:
+            if start < stop and site not in self._sites.left_out and not self._is_private(site):
                 upload = Upload(
                     signed=self._signed, space=self._space.space, start=start, stop=stop
                 )

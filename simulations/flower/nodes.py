@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from flwr.app import Context, Message, RecordDict
 
 from camdot.client.privacy.keyring import Keyring
+from camdot.client.privacy.ledger import Book, Ledger
 from camdot.client.results.study_result import StudyResult
 from camdot.client.roles.app import build_client_app
 from camdot.client.roles.site import Site
@@ -36,8 +37,15 @@ def _site_for(context: Context) -> Site:
         with _noting_error(role):
             stop_study(site, error)
 
+    def save(book: Book) -> None:
+        role["ledger"] = book.to_bytes()
+
     site = Site(
-        _keyrings(plan, secret)[name], partial(_read, plan, name), on_error, plan.policies[name]
+        _keyrings(plan, secret)[name],
+        partial(_read, plan, name),
+        on_error,
+        plan.policies[name],
+        ledger=Ledger(Book.from_bytes(role["ledger"]) if "ledger" in role else None, save),
     )
     if name == plan.target:
         submission = site.submit(

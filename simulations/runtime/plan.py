@@ -20,7 +20,7 @@ from camdot.simulations.runtime import splitting
 from camdot.simulations.runtime.site_names import name_sites, split_name
 
 # For these a source is left out, as a real one would be.
-_DECLINED = (Fault.UNLABELLED, Fault.POLICY, Fault.HELD_BACK)
+_DECLINED = (Fault.UNLABELLED, Fault.POLICY, Fault.HELD_BACK, Fault.SPENT)
 
 
 class Plan:
@@ -74,8 +74,9 @@ class Plan:
     def _read(self, name: str, data: Any) -> Dataset:
         # A source that lacks the column named by `label` is a mistake, not an unlabelled site.
         labelled = self._reading["label"] is not None and name != self.target
+        private = self.policies[name].is_private and name != self.target
         try:
-            return read(data, labelled=labelled, shared=True, **self._reading)
+            return read(data, labelled=labelled, shared=True, cell_by_cell=private, **self._reading)
         except DataError as error:
             raise _SiteError(f"site {name!r}: {error}") from error
 

@@ -1,5 +1,6 @@
 """A dry run: a real study between a site and a partner that holds a copy of the same rows."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from camdot.client.features.space import component_count
 from camdot.client.privacy.contribution import contribute
 from camdot.client.privacy.dry_run import account_for
 from camdot.client.privacy.keyring import generate_keyrings
+from camdot.client.privacy.ledger import Budget
 from camdot.client.privacy.policy import Policy
 from camdot.client.privacy.release import Departure
 from camdot.client.roles.site import Site
-from camdot.common.errors import CamdotError, DataError
+from camdot.common.errors import CamdotError, DataError, StudyError
+from camdot.common.protocol.faults import Fault, Refusal, fault_of
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.settings import StudySettings
 from camdot.simulations.runtime.grid import run_in_process
@@ -22,8 +25,12 @@ from camdot.simulations.runtime.grid import run_in_process
 _PARTNER, _OTHER = "a partner", "another partner"
 
 
+def is_source(dataset: Dataset, policy: Policy) -> bool:
+    return dataset.labels is not None and "source" in policy.roles and policy.targets != ()
+
+
 def rehearse(name: str, dataset: Dataset, policy: Policy, out: Path | None) -> str:
-    as_source = dataset.labels is not None and "source" in policy.roles and policy.targets != ()
+    as_source = is_source(dataset, policy)
     if not as_source and "target" not in policy.roles:
         return "Nothing would leave: with this policy and data, the site can take no role."
     offered = contribute(dataset, policy, as_source=as_source)
@@ -38,6 +45,22 @@ def rehearse(name: str, dataset: Dataset, policy: Policy, out: Path | None) -> s
     submission = (partner if as_source else own).submit(StudySettings())
     space = run_in_process(sites, submission).model.space
     return account_for(departures, space, offered, dataset.n_rows, out)
+
+
+def rehearse_privately(
+    name: str, dataset: Dataset, by_cells: Dataset, policy: Policy, budget: Budget, out: Path | None
+) -> str:
+    """`by_cells` is `dataset` as a private source reads it. The site's ledger is not touched."""
+    from camdot.client.privacy.private_dry_run import account_for_noisy
+
+    keyrings, departures = generate_keyrings([name, _PARTNER]), list[Departure]()
+    serving_all, copy = policy.model_copy(update={"targets": None}), _partner_data(dataset)
+    own = Site(keyrings[name], lambda: by_cells, _stop, serving_all, departures.append)
+    partner = Site(keyrings[_PARTNER], lambda: copy, _stop_unless_one_class, Policy(means_of=1))
+    # What is too noisy to train on has left all the same.
+    with suppress(StudyError, Refusal):
+        run_in_process([own, partner], partner.submit(StudySettings()))
+    return account_for_noisy(departures, budget, out)
 
 
 def _partner_data(dataset: Dataset) -> Dataset:
@@ -59,3 +82,8 @@ def _stop(site: str, error: Exception) -> None:
     if isinstance(error, CamdotError):
         raise DataError(str(error)) from error
     raise error
+
+
+def _stop_unless_one_class(site: str, error: Exception) -> None:
+    if fault_of(error) is not Fault.ONE_CLASS:
+        _stop(site, error)

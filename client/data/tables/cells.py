@@ -1,5 +1,6 @@
 """A block of a table's rows in Arrow arrays, and its columns as numbers or as text."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from camdot.client.data.names import MISSING, canonical, label_text, tidy
 from camdot.client.data.tables.numerals import NO_NUMBER, parse_number
 
 _NO_NUMBER = pa.array(sorted(NO_NUMBER), pa.string())
+_WHOLE_WITH_COMMA = re.compile(r"(?<=\d),0{1,2}$")
 
 
 @dataclass(frozen=True)
@@ -78,3 +81,15 @@ def sample_text(column: pa.Array, size: int) -> list[str]:
     filled = column.drop_null()
     spread = np.unique(np.linspace(0, len(filled) - 1, min(size, len(filled))).astype(int))
     return [cell.strip() for cell in filled.take(spread).cast(pa.string()).to_pylist()]
+
+
+def as_name(cell: str) -> str:
+    return canonical(_WHOLE_WITH_COMMA.sub("", cell))
+
+
+def as_label(cell: str) -> str:
+    return label_text(_WHOLE_WITH_COMMA.sub("", cell))
+
+
+def as_prose(cell: str) -> str:
+    return "" if (text := tidy(cell)).lower() in MISSING else text

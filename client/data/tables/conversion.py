@@ -11,19 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from camdot.client.data import limits
 from camdot.client.data.arrays.matrices import find_infinite
 from camdot.client.data.dataset import Dataset
-from camdot.client.data.names import MISSING, canonical, label_text, listed, tidy
+from camdot.client.data.names import listed
 from camdot.client.data.options import ReadOptions
 from camdot.client.data.tables import cells, roles
+from camdot.client.data.tables.cell_by_cell import read_cells
 from camdot.client.data.tables.cells import Block
 from camdot.client.data.tables.kinds import ColumnKind, find_kind
 from camdot.client.data.tables.numerals import is_number
 from camdot.common.errors import DataError
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
-_WHOLE_WITH_COMMA = re.compile(r"(?<=\d),0{1,2}$")
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,10 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Dataset]:
     if options.missing:
         table = replace(table, blocks=partial(_without_missing, options.missing, table.blocks))
     blocks = (block for block in table.blocks() if len(block.rows))
+    if options.cell_by_cell:
+        marks = ".," if table.usual_marks else ",."
+        yield from read_cells(table.header, blocks, marks, table.edited, options)
+        return
     if (first := next(blocks, None)) is None:
         return
     converter = _Converter(table, first, options)
@@ -85,16 +88,9 @@ def _without_missing(
 class _Converter:
     def __init__(self, table: Table, first: Block, options: ReadOptions) -> None:
         width = len(first.columns)
-        limits.COLUMNS.check(width)
-        if width == 0:
-            raise DataError("it has no columns")
         self.table = table
-        self.names = table.header or [str(number) for number in range(1, width + 1)]
-        roles.check_distinct(self.names)
-        given, self.unmatched = roles.find_given(self.names, options)
-        self.label = roles.find_label(self.names, first.columns, table.header is not None, options)
-        self.label_is_category = (
-            given.pop(-1 if self.label is None else self.label, "") == "category"
+        self.names, given, self.unmatched, self.label, self.labels_may_be_numbers = roles.settle(
+            table.header, first.columns, table.edited, options
         )
         settled = {*given, *([] if self.label is None else [self.label])}
         self.ids = [j for j, role in given.items() if role == "id"]
@@ -190,18 +186,17 @@ class _Converter:
             self._numbers(block),
             names=tuple(self.names[j] for j in self.numeric),
             categories={
-                self.names[j]: cells.map_text(columns[j], _as_name) for j in self.categories
+                self.names[j]: cells.map_text(columns[j], cells.as_name) for j in self.categories
             },
-            texts={self.names[j]: cells.map_text(columns[j], _as_prose) for j in self.texts},
-            labels=None if self.label is None else cells.map_text(columns[self.label], _as_label),
-            labels_may_be_numbers=self.label is None
-            or (
-                not self.label_is_category
-                and (self.table.edited or not cells.is_text(columns[self.label]))
-            ),
+            texts={self.names[j]: cells.map_text(columns[j], cells.as_prose) for j in self.texts},
+            labels=None
+            if self.label is None
+            else cells.map_text(columns[self.label], cells.as_label),
+            labels_may_be_numbers=self.labels_may_be_numbers,
             ids=cells.as_typed(columns[self.ids[0]]) if self.ids else None,
             label_column=None if self.label is None else self.names[self.label],
             id_columns=tuple(self.names[j] for j in self.ids),
+            dates=tuple(self.names[j] for j in self._of_kind("date")),
             has_header=self.table.header is not None,
             unmatched=tuple(self.unmatched),
             notes=self.notes,
@@ -249,15 +244,3 @@ class _Converter:
             has_gaps = any(other[-1].as_py() is None for other in block.columns)
             if has_gaps or j not in (*self.categories, *self.texts, self.label):
                 raise DataError(f"row {block.rows[-1]:,} looks like a row of totals; delete it")
-
-
-def _as_name(cell: str) -> str:
-    return canonical(_WHOLE_WITH_COMMA.sub("", cell))
-
-
-def _as_label(cell: str) -> str:
-    return label_text(_WHOLE_WITH_COMMA.sub("", cell))
-
-
-def _as_prose(cell: str) -> str:
-    return "" if (text := tidy(cell)).lower() in MISSING else text

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from camdot.client.data import limits
 from camdot.client.data.names import column_key, listed, whole_names
 from camdot.client.data.options import COLUMN_ROLES, LABEL_NAMES, ReadOptions
 from camdot.client.data.tables.cells import is_text, plain_numbers, sample_text
@@ -27,6 +29,32 @@ _POSSIBLE_ID_WORD = re.compile(
 )
 # With fewer rows, distinct values say little.
 _TELLING_ROWS = 20
+
+
+class Settled(NamedTuple):
+    names: Sequence[str]
+    # By place: the role that the options give a column other than the label.
+    given: dict[int, str]
+    unmatched: list[tuple[str, str]]
+    label: int | None
+    labels_may_be_numbers: bool
+
+
+def settle(
+    header: Sequence[str] | None, columns: Sequence[pa.Array], edited: bool, options: ReadOptions
+) -> Settled:
+    """What the header and the options say. A table that people edit does not type its columns."""
+    limits.COLUMNS.check(len(columns))
+    if not columns:
+        raise DataError("it has no columns")
+    names = header or [str(number) for number in range(1, len(columns) + 1)]
+    check_distinct(names)
+    given, unmatched = find_given(names, options)
+    label = find_label(names, columns, header is not None, options)
+    may_be_numbers = label is None or (
+        given.pop(label, "") != "category" and (edited or not is_text(columns[label]))
+    )
+    return Settled(names, given, unmatched, label, may_be_numbers)
 
 
 def check_distinct(names: Sequence[str]) -> None:

@@ -57,14 +57,24 @@ def _describe(result: Any, site: str, receipt: Receipt, lines: int, rows: int) -
     agreed = (
         "The study's column names, category values" if schema.names is not None else "The study's"
     )
+    budget = (form := result.notes.forms.get(site)) and form.budget
     match receipt.what:
+        case "column statistics and class names" if budget:
+            return (
+                f"The names of its {n_names:,} columns, and of {n_classes:,} classes that passed a "
+                f"noisy count. {budget.in_words()}"
+            )
+        case "noisy moments" if budget:
+            return "Noisy counts and sums for each class, and noisy products. No row or group"
+        case "experts" if budget:
+            return "The same noisy release again"
         case "reduced rows":
             labels = "no label" if site == result.study.target else "a class number"
-            form = f"{receipt.components:,} unnamed numbers and {labels}"
+            line = f"{receipt.components:,} unnamed numbers and {labels}"
             if receipt.rows_in_groups is None:
-                return f"{lines:,} single rows, shuffled, each as {form}"
+                return f"{lines:,} single rows, shuffled, each as {line}"
             return (
-                f"{lines:,} means of groups, from {rows:,} rows, each as {form}; the groups' sizes "
+                f"{lines:,} means of groups, from {rows:,} rows, each as {line}; the groups' sizes "
                 "and spread. No single row"
             )
         case "column statistics and class names" if site in result.notes.named:
