@@ -15,6 +15,7 @@ _EXPERIMENTS = {
     "office-caltech": ("experiments.office_caltech", "the paper's tasks and comparators"),
     "spirals": ("experiments.spirals", "the paper's spirals, from 3, 6 and 9 sources"),
     "suites": ("experiments.suites", "tables, sensors, pictures and text, beside peers"),
+    "privacy": ("experiments.privacy", "accuracy against epsilon, with every source private"),
     "one-class": ("experiments.one_class", "the anomaly detectors on MNIST"),
     "open-set": ("experiments.open_set", "the detectors of unknown classes"),
     "speed": ("benchmarks.speed", "time and memory of each feature, beside its peer"),
@@ -41,7 +42,8 @@ def register(commands: Any) -> None:
     parsers["office-caltech"].add_argument(
         "--features", choices=FEATURES, help=f"what the sites hold (default: {FEATURES[0]})"
     )
-    for name, part in (("office-caltech", "METHOD"), ("speed", "PART"), ("suites", "SUITE")):
+    parts = {"office-caltech": "METHOD", "speed": "PART", "suites": "SUITE", "privacy": "SUITE"}
+    for name, part in parts.items():
         parsers[name].add_argument(
             "--only", nargs="+", metavar=part, help=f"run just these {part.lower()}s"
         )

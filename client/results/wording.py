@@ -108,7 +108,9 @@ def _phrase(code: str) -> str:
 
 def _why(source: RankedSource, rank: int) -> str:
     if source.objection:
-        return f"Dropped: {_OBJECTIONS[source.objection].format(source=source, rank=rank)}."
+        reason = f"Dropped: {_OBJECTIONS[source.objection].format(source=source, rank=rank)}."
+        is_doubtful = source.reliability is not None and source.objection != "too_many"
+        return reason + " It is private, so its noise may be the cause." * is_doubtful
     reason = f"Used: its mutual information is {source.relevance:.0%} of the best source's."
     if rank == 1:
         reason = "Used: it has the highest mutual information with the target."

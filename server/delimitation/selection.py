@@ -70,7 +70,11 @@ def delimit(
     # However alike its rows, a source tells the target nothing through such labels.
     information.update(dict.fromkeys(objections, 0.0))
     ranking.sort(key=lambda site: (site in objections, len(classes[site]) == 1))
-    best = max(information[ranking[0]], 1e-12)
+    # Where its noise hides a difference, a private source looks like the target. So it is no
+    # yardstick for the others.
+    ordinary = [site for site in ranking if site not in reliabilities]
+    yardsticks = {site: (ordinary if site in ordinary else ranking)[0] for site in ranking}
+    relevance = {s: information[s] / max(information[yardsticks[s]], 1e-12) for s in ranking}
     least = settings.min_relevance
     if least is None:
         least = _DEFAULT_MIN_RELEVANCE if settings.sources is None else 0
@@ -80,7 +84,7 @@ def delimit(
         is_needed = len(set().union(*(classes[other] for other in kept))) < 2
         if len(kept) >= (settings.sources or len(sources)) and not is_needed:
             objections[site] = "too_many"
-        elif information[site] / best < least and not is_needed:
+        elif relevance[site] < least and not is_needed:
             objections[site] = "irrelevant"
         else:
             kept[site] = max(information[site] * reliabilities.get(site, 1), 1e-12)
@@ -89,7 +93,7 @@ def delimit(
         RankedSource(
             site=site,
             mutual_information=information[site],
-            relevance=information[site] / best,
+            relevance=relevance[site],
             least_relevance=least,
             objection=objections.get(site),
             weight=kept.get(site, 0) / total,

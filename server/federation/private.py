@@ -12,7 +12,7 @@ from camdot.common.seeds import random_stream
 
 # With fewer rows in all, the learner would see the chance of the draw.
 _FEWEST_IN_ALL = 3_000
-_SCORED_ROWS = 1_000
+_SCORED_ROWS, _REFERENCE_ROWS = 1_000, 5_000
 
 
 class PrivateSources:
@@ -21,7 +21,8 @@ class PrivateSources:
     def __init__(self, moments: Mapping[str, Moments], target: Labelled, seed: int) -> None:
         self.moments, self._seed, self._is_grouped = dict(moments), seed, target.groups is not None
         self._centre = target.rows.mean(axis=0)
-        self._centred = (target.rows - self._centre).astype(float)
+        self._centred = (target.rows - self._centre).astype(float)[:_REFERENCE_ROWS]
+        self._deviations = self._centred.std(axis=0)
 
     def label_score(self, site: str) -> LabelScore:
         own = self.moments[site]
@@ -68,8 +69,8 @@ class PrivateSources:
     ) -> Labelled:
         random = random_stream(self._seed, "draw", site)
         rows, classes, _ = draw_classes(means, within, counts, random)
-        # The components that were not measured are like the target's, whatever the class.
-        whole = self._centred[random.integers(len(self._centred), size=len(rows))]
+        # The components that were not measured vary as the target's do, whatever the class.
+        whole = random.standard_normal((len(rows), len(self._centre))) * self._deviations
         whole -= class_means(Labelled(whole, classes), len(means))[classes]
         whole[:, : rows.shape[1]] = rows * self._frame(self.moments[site])[1]
         groups = np.arange(len(rows)) if self._is_grouped else None

@@ -335,3 +335,28 @@ def test_running_programs_follow_an_added_and_a_revoked_site(sites):
     assert same_as_first(sites, "rotated")
     assert sites.finish("refused") == 1
     assert "error: unregistered key" in sites.log("refused")
+
+
+def test_a_budget_is_spent_once_survives_a_kill_and_runs_out(sites, capsys):
+    policy = sites.kits / "B/policy.toml"
+    before = policy.read_text()
+    policy.write_text("epsilon = 8\ntotal_epsilon = 10")
+    try:
+        sites.stop("B")
+        sites.start("B")
+        sites.request("A", "private", "--wait-for", 3)
+        assert sites.sources("private") == ["B", "X", "Y"]
+        entry = json.loads((sites.kits / "B/state/audit.jsonl").read_text().splitlines()[-1])
+        assert (entry["spent_epsilon"], entry["left_epsilon"]) == (8, 2)
+        connections = sites.log("B").count("Connected")
+        sites.stop("B", signal.SIGKILL)
+        sites.start("B")
+        wait_until(lambda: sites.log("B").count("Connected") > connections, "the site")
+        sites.request("A", "spent", "--wait-for", 3)
+        assert sites.left_out("spent", "B", Fault.SPENT)
+        assert "raise total_epsilon" in sites.log("B")
+        assert main(["status", str(sites.kits / "B")]) == 0
+        assert "Left: epsilon 2, too little for another study" in capsys.readouterr().out
+    finally:
+        policy.write_text(before)
+        sites.stop("B")
