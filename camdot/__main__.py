@@ -1,5 +1,5 @@
 """`python -m camdot`."""
 
-from camdot.cli import main
+from camdot.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -1,6 +1,7 @@
 """The `camdot` command."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,7 @@ from importlib import import_module
 from threading import current_thread, main_thread
 
 from camdot.common.errors import CamdotError, describe, is_out_of_memory
+from camdot.common.sparing import start_sparing
 
 # Each module has `register(commands)`, which adds its parsers with `set_defaults(run=...)`.
 _COMMAND_MODULES = (
@@ -26,6 +28,7 @@ _COMMAND_MODULES = (
     "experiment",
 )
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -40,6 +43,16 @@ def build_parser() -> argparse.ArgumentParser:
     for name in _COMMAND_MODULES:
         import_module(f"camdot.commands.{name}").register(commands)
     return parser
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    start_sparing()
+    # Importing makes a million objects and no garbage, and the collector would keep visiting them.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,9 +2,12 @@
 
 import warnings
 
+import numpy as np
 import torch
 
 from camdot.common.errors import SettingsError
+
+CPU = torch.device("cpu")
 
 
 def resolve_device(name: str) -> torch.device:
@@ -20,6 +23,11 @@ def resolve_device(name: str) -> torch.device:
     if failure := _failure(name):
         raise SettingsError(f"this build of torch cannot compute on {name!r} ({failure}); use cpu")
     return torch.device(name)
+
+
+def on(device: torch.device, values: np.ndarray) -> torch.Tensor:
+    """In single precision. On the CPU it may share the array's memory."""
+    return torch.from_numpy(values).to(device, torch.float32)
 
 
 def _failure(gpu: str) -> str:

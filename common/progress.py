@@ -2,17 +2,27 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import track
+if TYPE_CHECKING:
+    from rich.console import Console
+
 
 T = TypeVar("T")
-console = Console(stderr=True)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     if not sys.stderr.isatty():
         return items
-    return track(items, escape(description), total=total, console=console, transient=True)
+    from rich.markup import escape
+    from rich.progress import track
+
+    return track(items, escape(description), total=total, console=_console(), transient=True)
+
+
+@cache
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True)

@@ -56,6 +56,7 @@ def value_key(value: object) -> str:
     return "".join(text.casefold().replace("_", " ").split()) or text
 
 
+@lru_cache(maxsize=2**14, typed=True)
 def category_key(value: object) -> str:
     """As `value_key`, and yes, true and 1 are one category or class."""
     key = value_key(value)

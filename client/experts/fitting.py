@@ -1,6 +1,5 @@
 """A source's two experts: ridge logistic regression, and boosted trees."""
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from camdot.client.experts.trees import Trees, fit_trees
 from camdot.client.features.encoding import Encoding
 from camdot.common.errors import FormatError
 from camdot.common.models.rows import Labelled, class_shares, hold_out
+from camdot.common.models.softmax import fit_softmax
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.records import Array, Record
 
@@ -93,13 +93,18 @@ def fit_experts(dataset: Dataset, encoding: Encoding) -> Experts:
     numbers = encoding.columns.class_numbers(np.asarray(dataset.labels))
     names, classes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     # The coefficient of a column in which few rows differ would tell their labels.
-    used = np.flatnonzero((inputs != np.median(inputs, axis=0)).sum(axis=0) >= MIN_GROUP)
+    # If so few do, the commonest value is the median of any 2 * MIN_GROUP + 1 rows.
+    usual = np.median(inputs[: 2 * MIN_GROUP + 1], axis=0)
+    used = np.flatnonzero(np.count_nonzero(inputs != usual, axis=0) >= MIN_GROUP)
     mean, source = inputs.mean(axis=0, dtype=np.float64), Labelled(inputs[:, used], classes)
     found, intercepts = _fit_linear(source, mean[used])
     coefficients, variances = np.zeros((len(names), len(mean))), np.zeros(len(mean))
-    coefficients[:, used], variances[used] = found, source.rows.var(axis=0, dtype=np.float64)
+    coefficients[:, used], variances[used] = found, source.rows.var(axis=0)
     shares = np.exp(
-        log_softmax((source.rows - mean[used]) @ found.T + intercepts + np.log(counts), axis=1)
+        log_softmax(
+            source.rows @ np.float32(found.T) + (intercepts - found @ mean[used] + np.log(counts)),
+            axis=1,
+        )
     )
     trees = fit_trees(source, len(names))
     tested = source.take(np.random.default_rng(0).permutation(len(classes))[:_TEST_ROWS])
@@ -119,17 +124,14 @@ def fit_experts(dataset: Dataset, encoding: Encoding) -> Experts:
 
 
 def _fit_linear(source: Labelled, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-
     counts = np.bincount(source.classes)
     if not source.rows.shape[1]:
         return np.zeros((len(counts), 0)), np.zeros(len(counts))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=1 / RIDGE).fit(source.rows - mean, source.classes)
-    coefficients, intercepts = model.coef_, model.intercept_
-    if len(counts) == 2:
-        coefficients, intercepts = (np.concatenate([-a, a]) / 2 for a in (coefficients, intercepts))
+    # Two classes share one logit, so each has half of its coefficients.
+    ridge, centred = RIDGE * (1 + (len(counts) == 2)), source.rows - mean.astype(np.float32)
+    coefficients, intercepts = fit_softmax(
+        Labelled(centred, source.classes), len(counts), ridge, most_steps=100, tolerance=1e-6
+    )
     intercepts = intercepts - np.log(counts)
     return coefficients, intercepts - intercepts.mean()
 

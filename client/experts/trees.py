@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from camdot.common.models.rows import Labelled
 from camdot.common.protocol.records import Array, Record
+from camdot.common.sparing import sparing
 
 # Larger trees, or more of them, show who was among their rows.
 _ROUNDS, _SPLITS, LEAST_LEAF_ROWS = 60, 3, 50
@@ -23,6 +24,7 @@ _OPTIONS = {
     "deterministic": True,
     "verbose": -1,
 }
+_BINNING = {"feature_pre_filter": False, "bin_construct_sample_cnt": 5_000}
 # Splits lie on this grid of the agreed scale, and so never at a row's own value.
 _STEPS_PER_UNIT, _MOST_STEPS = 16, 126
 # There is a tree for each class in each round.
@@ -115,7 +117,8 @@ def _is_split(node: dict[str, Any]) -> bool:
 
 def _boost(rows: np.ndarray, classes: np.ndarray, n_classes: int) -> list[dict[str, Any]]:
     # Imported here because a model's trees are applied without it.
-    import lightgbm
+    with sparing("sklearn", "pandas"):
+        import lightgbm
 
     logs = np.log(np.bincount(classes, minlength=n_classes) + 0.5)
     options, start = {"objective": "binary"}, np.full(len(rows), logs[1] - logs[0])
@@ -124,6 +127,6 @@ def _boost(rows: np.ndarray, classes: np.ndarray, n_classes: int) -> list[dict[s
             {"objective": "multiclass", "num_class": str(n_classes)},
             np.tile(logs, (len(rows), 1)),
         )
-    data = lightgbm.Dataset(rows, classes, init_score=start, params={"feature_pre_filter": False})
+    data = lightgbm.Dataset(rows, classes, init_score=start, params=_BINNING)
     booster = lightgbm.train(_OPTIONS | options, data, _ROUNDS)
     return [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]

@@ -10,7 +10,7 @@ from camdot.client.data.dataset import Matrix
 from camdot.common.protocol.limits import MIN_GROUP
 from camdot.common.protocol.records import Array, Record
 
-_OVERSAMPLING = 16
+_OVERSAMPLING, _POWER_STEPS = 16, 2
 
 
 class Summary(Record):
@@ -66,15 +66,10 @@ def principal_axes(
     rows: Matrix, count: int, mean: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` leading right singular vectors (columns) and values of `rows - mean`."""
-    # Imported here because `camdot predict` needs this module, but not scikit-learn.
-    from sklearn.utils.extmath import randomized_range_finder
-
     size = min(count + _OVERSAMPLING, *rows.shape)
     subspace = None
     if sparse.issparse(rows) or rows.shape[1] > 2 * size:
-        subspace = randomized_range_finder(
-            rows.T, size=size, n_iter=2, power_iteration_normalizer="LU", random_state=0
-        )
+        subspace = _leading_subspace(rows, size)
         rows = rows @ subspace - (0 if mean is None else mean @ subspace)
     squares, axes = linalg.eigh((rows.T @ rows).astype(np.float64), driver="evd")
     rank = min(count, max(1, int((squares > 1e-6 * squares[-1]).sum())))
@@ -82,3 +77,11 @@ def principal_axes(
     axes = axes if subspace is None else subspace @ axes
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(rank)])
     return axes * signs, np.sqrt(np.maximum(squares, 0)).astype(np.float32)
+
+
+def _leading_subspace(rows: Matrix, size: int) -> np.ndarray:
+    """Halko et al. 2011. Importing scikit-learn's takes longer than a small study."""
+    sketch = np.random.RandomState(0).normal(size=(rows.shape[0], size)).astype(rows.dtype)
+    for matrix in (rows.T, rows) * _POWER_STEPS:
+        sketch = linalg.lu(matrix @ sketch, permute_l=True, check_finite=False)[0]
+    return linalg.qr(rows.T @ sketch, mode="economic", check_finite=False)[0]

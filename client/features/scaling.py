@@ -1,6 +1,5 @@
 """How columns are scaled before PCA, decided by label-free rules on the sites' statistics."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Literal, Self
 
@@ -27,6 +26,7 @@ _MAX_CODES = 5
 _SOFT_LIMIT = 4.0
 # Beside other columns, a whole embedding varies as much as this many of them.
 _EMBEDDING_COLUMNS = 16
+_BLOCK_VALUES = 2**16
 
 
 class Scaling(Record):
@@ -65,7 +65,14 @@ class Scaling(Record):
         if len(self.columns) < arranged.shape[1]:
             arranged = take_columns(arranged, self.columns)
         if not self.is_sparse:
-            return self._scale(dense(arranged), slice(None))
+            # Blocks that stay in the processor's cache are several times as quick.
+            arranged, step = dense(arranged), 1 + _BLOCK_VALUES // max(len(self.columns), 1)
+            scaled = np.empty(arranged.shape, np.float32)
+            for start in range(0, len(scaled), step):
+                scaled[start : start + step] = self._scale(
+                    arranged[start : start + step], slice(None)
+                )
+            return scaled
         encoded = sparse.csr_array(arranged, dtype=np.float64, copy=True)
         encoded.data = self._scale(encoded.data, encoded.indices)
         return encoded.astype(np.float32)
@@ -92,7 +99,8 @@ class Scaling(Record):
         if self.kind == "counts":
             values = np.copysign(np.sqrt(np.abs(values)), values)
         elif knee.any():
-            values = np.where(knee > 0, np.arcsinh(values / np.where(knee > 0, knee, 1)), values)
+            values, bent = values.astype(np.float64), knee > 0
+            values[..., bent] = np.arcsinh(values[..., bent] / knee[bent])
         if (missing := np.isnan(values)).any():
             values = np.where(missing, fill, values)
         values = (values if self.is_sparse or self.kind == "counts" else values - fill) * scale
@@ -211,8 +219,10 @@ def _typical(sites: Sequence[Statistics], name: str) -> np.ndarray:
 
 
 def _median(values: np.ndarray) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nan_to_num(np.nanmedian(values, axis=0))
+    """Of the values that are not NaN, or 0."""
+    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+    middles = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0)
+    return np.nan_to_num(middles.mean(axis=0))
 
 
 def _share(values: np.ndarray) -> np.ndarray:

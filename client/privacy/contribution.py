@@ -31,6 +31,7 @@ from camdot.common.protocol.limits import MAX_CLASSES, MAX_COMPONENTS, MIN_GROUP
 _WIDE_VARYING = WIDE * 3 // 4
 # Statistics and PCA settle long before this many rows. Sparse columns need more to be seen.
 _DENSE_SAMPLE, _SPARSE_SAMPLE = 4096, 20_000
+_ENOUGH_GROUPS, _ENOUGH_CLASS_GROUPS = 3_000, 200
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ def contribute(dataset: Dataset, policy: Policy, *, as_source: bool) -> Contribu
     n_rows, least_class = dataset.n_rows, max(policy.least_class_size, means_of)
     dataset = _labelled(without_paths(dataset)) if as_source else replace(dataset, labels=None)
     n_labelled, dataset = dataset.n_rows, _large_classes(_filled(dataset), least_class)
+    n_offered, dataset = dataset.n_rows, _enough(dataset, means_of, policy.least_rows)
+    n_spared = n_offered - dataset.n_rows
     hidden = hide_outliers(dataset) if is_table else dataset
     if is_table and (exposed := singled_out(hidden)).any():
         dataset = _large_classes(_where(dataset, ~exposed), least_class)
@@ -93,7 +96,7 @@ def contribute(dataset: Dataset, policy: Policy, *, as_source: bool) -> Contribu
     if dataset.n_rows < (least := max(policy.least_rows, means_of)):
         detail = f"it offers {dataset.n_rows:,} rows, and its policy asks for {least:,}"
         raise Refusal(Fault.POLICY, detail)
-    left_out = n_rows - n_labelled, n_labelled - dataset.n_rows
+    left_out = n_rows - n_labelled, n_labelled - n_spared - dataset.n_rows
     unlabelled, held_back = (-(-count // MIN_GROUP) * MIN_GROUP for count in left_out)
     most = policy.most_components or MAX_COMPONENTS
     if not (is_table or policy.means_of):
@@ -152,7 +155,9 @@ def _labelled(dataset: Dataset) -> Dataset:
     commonest: dict[str, str] = {}
     by_count = sorted(counts, key=lambda label: (-counts[label], label))
     names = {label: commonest.setdefault(category_key(label), label) for label in by_count}
-    labels = np.array([names.get(label, "") for label in dataset.labels], object)
+    labels = dataset.labels
+    if any(label != name for label, name in names.items()):
+        labels = np.array([names.get(label, "") for label in labels], object)
     return _where(replace(dataset, labels=labels), labels != "")
 
 
@@ -173,7 +178,8 @@ def _large_classes(dataset: Dataset, least: int) -> Dataset:
     """A class that is held back shows in nothing, even by name."""
     if dataset.labels is not None:
         counts = Counter(dataset.labels)
-        dataset = _where(dataset, np.array([counts[label] >= least for label in dataset.labels]))
+        if min(counts.values(), default=least) < least:
+            dataset = _where(dataset, np.array([counts[name] >= least for name in dataset.labels]))
     if dataset.n_rows < MIN_ROWS:
         raise Refusal(
             Fault.HELD_BACK,
@@ -181,6 +187,18 @@ def _large_classes(dataset: Dataset, least: int) -> Dataset:
             "and rows that stand out. If single rows may leave, put means_of = 1 in its policy",
         )
     return dataset
+
+
+def _enough(dataset: Dataset, means_of: int, least_rows: int) -> Dataset:
+    """A fixed sample of a site that is far larger than any study has a use for."""
+    wanted = max(_ENOUGH_GROUPS * means_of, 2 * least_rows)
+    if means_of == 1 or dataset.n_rows <= wanted:
+        return dataset
+    if dataset.labels is not None:
+        # Rare classes lose no rows, and the shares stay as they are.
+        rarest = min(Counter(dataset.labels).values())
+        wanted = max(wanted, dataset.n_rows * _ENOUGH_CLASS_GROUPS * means_of // rarest)
+    return _where(dataset, np.random.default_rng(0).permutation(dataset.n_rows) < wanted)
 
 
 def _where(dataset: Dataset, kept: np.ndarray) -> Dataset:

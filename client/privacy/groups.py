@@ -137,17 +137,19 @@ def partition(rows: np.ndarray, classes: np.ndarray, size: int) -> list[np.ndarr
 
 def _split(rows: np.ndarray, members: np.ndarray, size: int) -> Iterator[np.ndarray]:
     """Halve the rows across their widest direction, until the parts are small."""
-    n_groups = len(members) // size
-    if n_groups == 1:
-        yield members
-    elif n_groups > 1:
-        ordered = members[np.argsort(_along_widest(rows[members]), kind="stable")]
-        for half in np.split(ordered, [n_groups // 2 * size]):
-            yield from _split(rows, half, size)
+    waiting = [members]
+    while waiting:
+        members = waiting.pop()
+        n_groups = len(members) // size
+        if n_groups == 1:
+            yield members
+        elif n_groups > 1:
+            ordered = members[_along_widest(rows.take(members, axis=0)).argsort(kind="stable")]
+            waiting += ordered[n_groups // 2 * size :], ordered[: n_groups // 2 * size]
 
 
 def _along_widest(rows: np.ndarray) -> np.ndarray:
-    centred = rows - rows.mean(axis=0)
+    centred = rows - rows.sum(axis=0) / np.float32(len(rows))
     positions = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
     for _ in range(_POWER_STEPS):
         positions = centred @ (np.sign(positions) @ centred)
@@ -162,7 +164,7 @@ def _comparable(rows: Matrix, scaling: Scaling, schema: Schema) -> np.ndarray:
     gains = np.array(counts, np.float32)[scaling.columns]
     rows = sparse.diags_array(scaling.row_gains(rows)) @ rows @ sparse.diags_array(gains)
     if isinstance(rows, np.ndarray) and np.count_nonzero(gains) <= _MOST_COMPARED:
-        return rows[:, gains > 0] if gains.any() else rows
+        return np.ascontiguousarray(rows[:, gains > 0] if gains.any() else rows)
     return rows @ summarise(rows, rows.shape[0], _MOST_COMPARED).axes().T
 
 
@@ -176,7 +178,9 @@ def _in_own_units(means: Matrix, scaling: Scaling, arranged: Matrix) -> Matrix:
         places = sparse_means.row, scaling.columns[sparse_means.col]
         return sparse.csr_array((sparse_means.data, places), (len(means), arranged.shape[1]))
     # The columns that the scaling leaves out are constant, or nearly.
-    whole = np.tile(np.median(arranged, axis=0), (len(means), 1))
+    whole = np.empty((len(means), arranged.shape[1]), arranged.dtype)
+    others = np.setdiff1d(np.arange(arranged.shape[1]), scaling.columns)
+    whole[:, others] = np.median(arranged[:, others], axis=0)
     whole[:, scaling.columns] = scaling.invert(means)
     return whole
 

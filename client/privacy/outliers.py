@@ -57,6 +57,8 @@ def _hide_rare_values(values: np.ndarray) -> np.ndarray:
     names = {
         value: name if merged[name] >= MIN_GROUP else commonest for value, name in names.items()
     }
+    if all(value == name for value, name in names.items()):
+        return values
     return np.array([names[value] for value in values], object)
 
 

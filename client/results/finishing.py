@@ -17,7 +17,6 @@ from camdot.client.features.encoding import Encoding
 from camdot.client.features.frame import Frame
 from camdot.client.features.space import Space
 from camdot.client.privacy.sealed import Notes
-from camdot.client.results.anomaly_head import fit_anomaly_head
 from camdot.client.results.constant_columns import ConstantColumns
 from camdot.client.results.correction import Origin
 from camdot.client.results.estimating import (
@@ -29,7 +28,6 @@ from camdot.client.results.ground import Ground, filled_shares, has_enough_value
 from camdot.client.results.model import Model
 from camdot.client.results.search import Search
 from camdot.client.results.study_result import StudyResult
-from camdot.common.devices import resolve_device
 from camdot.common.errors import DataError
 from camdot.common.heads.stored import AnomalyHead
 from camdot.common.models.moments import Moments
@@ -165,6 +163,10 @@ def _sample(dataset: Dataset, seed: int, most: int) -> np.ndarray:
 def _fit_anomaly_head(
     dataset: Dataset, normal: Dataset | None, encoding: Encoding, settings: StudySettings
 ) -> tuple[AnomalyHead, ConstantColumns | None]:
+    # Without a head, a site needs no torch.
+    from camdot.client.results.anomaly_head import fit_anomaly_head
+    from camdot.common.devices import resolve_device
+
     if normal is not None:
         try:
             encoding.columns.check(normal)

@@ -68,19 +68,45 @@ def wilson_interval(share: float, count: float) -> tuple[float, float]:
     )
 
 
+class Roc(NamedTuple):
+    """At each distinct score, from the highest down: how many others and members reach it.
+
+    Importing scikit-learn's metrics takes longer than a small study.
+    """
+
+    false: np.ndarray
+    true: np.ndarray
+
+    @classmethod
+    def of(cls, is_member: np.ndarray, scores: np.ndarray) -> "Roc":
+        places = np.unique(-scores, return_inverse=True)[1] + 1
+        return cls(*(np.bincount(places, side).cumsum() for side in (~is_member, is_member)))
+
+    @property
+    def points(self) -> np.ndarray:
+        return np.column_stack([self.false / self.false[-1], self.true / self.true[-1]])
+
+    @property
+    def roc_auc(self) -> float:
+        return float(np.trapezoid(self.true, self.false) / self.true[-1] / self.false[-1])
+
+    @property
+    def average_precision(self) -> float:
+        precisions = self.true[1:] / (self.true + self.false)[1:]
+        return float(np.diff(self.true) @ precisions / self.true[-1])
+
+
 def ranking_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
     """Means over classes, each against the rest. Of two classes, the rarer one's."""
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
     sample = np.random.default_rng(0).permutation(len(truth))[
         : _RANKED_VALUES // probabilities.shape[1]
     ]
-    pairs = [
-        (truth[sample] == c, probabilities[sample, c])
+    curves = [
+        Roc.of(truth[sample] == c, probabilities[sample, c])
         for c in rankable(truth[sample], probabilities.shape[1])
     ]
-    metrics = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
-    return {name: float(np.mean([f(*p) for p in pairs])) for name, f in metrics.items() if pairs}
+    names = ("roc_auc", "average_precision") if curves else ()
+    return {name: float(np.mean([getattr(curve, name) for curve in curves])) for name in names}
 
 
 def rankable(truth: np.ndarray, n_classes: int) -> list[int]:

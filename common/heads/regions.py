@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from camdot.common.protocol.records import Array, Record
@@ -24,6 +23,9 @@ class Regions(Record):
     pull: Array
 
     def memberships(self, aligned: np.ndarray) -> np.ndarray:
+        # Slow to import, and few models have this head.
+        from scipy.spatial.distance import cdist
+
         squares = cdist(directions(aligned, self.middle), self.centres, "sqeuclidean")
         return softmax(-np.nan_to_num(squares) / self.softness, axis=1)
 

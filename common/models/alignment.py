@@ -32,6 +32,9 @@ class Alignment(Record):
         """Shift and scale, then project onto a unit sphere of one more dimension."""
         width = len(self.centre)
         lifted = np.full((len(rows), width + 1), height(width), np.float32)
-        lifted[:, :width] = (rows[:, :width] - self.centre) * self.gains
-        lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted, dtype=np.float64))[:, None]
+        np.subtract(rows[:, :width], self.centre, out=lifted[:, :width])
+        lifted[:, :width] *= self.gains
+        lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted, dtype=np.float64)).astype(
+            np.float32
+        )[:, None]
         return lifted

@@ -4,14 +4,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import torch
 from scipy.special import softmax
 
 from camdot.common.errors import FormatError
 from camdot.common.models.alignment import Alignment
 from camdot.common.models.calibration import calibrate
-from camdot.common.models.network import SCNN
-from camdot.common.models.training import in_blocks
+from camdot.common.models.forward import Forward
 from camdot.common.protocol.records import Array, Record
 
 
@@ -37,12 +35,8 @@ class Classifier(Record):
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         try:
-            aligned = self.align(rows)
-            if len(self.weights) == 2:
-                weight = self.weights["softmax.weight"].astype(np.float64)
-                return aligned @ weight.T + self.weights["softmax.bias"]
-            return in_blocks(self._network, torch.from_numpy(aligned)).numpy().astype(np.float64)
-        except (LookupError, RuntimeError, ValueError) as error:
+            return self._forward(self.align(rows))
+        except (LookupError, ValueError) as error:
             raise FormatError("the classifier's weights are damaged") from error
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
@@ -51,8 +45,5 @@ class Classifier(Record):
         )
 
     @cached_property
-    def _network(self) -> SCNN:
-        n_classes, width = self.weights["softmax.weight"].shape
-        network = SCNN(width, n_classes)
-        network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
-        return network.eval()
+    def _forward(self) -> Forward:
+        return Forward(self.weights)

@@ -79,9 +79,14 @@ def _likeness(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def nearest(likeness: np.ndarray, most: int = _NEIGHBOURS) -> np.ndarray:
-    """The columns that each row is most like: fewer where there are few to choose from."""
-    count = min(most, max(2, likeness.shape[1] // 30), likeness.shape[1])
+    """The columns that each row is most like."""
+    count = neighbour_count(likeness.shape[1], most)
     return np.argpartition(likeness, -count, axis=1)[:, -count:]
+
+
+def neighbour_count(n_rows: int, most: int) -> int:
+    """Fewer where there are few to choose from."""
+    return min(most, max(2, n_rows // 30), n_rows)
 
 
 def _standardised(scores: np.ndarray) -> np.ndarray:

@@ -52,14 +52,18 @@ def held_out_rows(labelled: Labelled, share: float) -> np.ndarray:
 def sample(
     parts: Sequence[Labelled], total: int, weights: Sequence[float] | None = None
 ) -> list[Labelled]:
+    counts = share_out([len(part.rows) for part in parts], total, weights)
+    return [part.first(count) for part, count in zip(parts, counts, strict=True)]
+
+
+def share_out(sizes: Sequence[int], total: int, weights: Sequence[float] | None) -> np.ndarray:
     """About `total` rows, shared by weight. What a small part cannot fill goes to the others."""
-    sizes = np.array([len(part.rows) for part in parts])
-    shares = np.ones(len(parts)) if weights is None else np.array(weights, float)
-    counts, left, left_shares = np.zeros(len(parts), int), total, shares.sum()
+    shares = np.ones(len(sizes)) if weights is None else np.array(weights, float)
+    counts, left, left_shares = np.zeros(len(sizes), int), total, shares.sum()
     for index in np.argsort(sizes / shares, kind="stable"):
         counts[index] = min(sizes[index], max(1, round(left * shares[index] / left_shares)))
         left, left_shares = left - counts[index], max(left_shares - shares[index], 1e-12)
-    return [part.first(count) for part, count in zip(parts, counts, strict=True)]
+    return counts
 
 
 def one_hot(classes: np.ndarray, n_classes: int) -> np.ndarray:

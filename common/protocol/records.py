@@ -54,7 +54,8 @@ Blob = Annotated[
 class Record(BaseModel):
     """A message or stored object. Its fields are validated, and its numbers are finite."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # A command uses few of the records, so each is compiled when it is first used.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, np.ndarray] = {}

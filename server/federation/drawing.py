@@ -1,6 +1,7 @@
 """Drawing rows to train on from a site's groups."""
 
 import numpy as np
+from scipy import sparse
 
 from camdot.common.protocol.messages import Shard
 
@@ -21,7 +22,10 @@ def draw_rows(
     variances, axes = np.linalg.eigh(spread.T @ spread + np.diag(rest))
     root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
     noise = random.standard_normal((len(groups), len(rest)), np.float32) @ root
-    noise -= (np.add.reduceat(noise, np.cumsum(sizes) - sizes) / sizes[:, None])[groups]
-    noise *= np.sqrt(sizes / np.maximum(sizes - 1, 1))[groups, None]
+    members = sparse.csr_array(
+        (1 / sizes[groups].astype(np.float32), (groups, np.arange(len(groups))))
+    )
+    noise -= (members @ noise)[groups]
+    noise *= np.sqrt(sizes / np.maximum(sizes - 1, 1), dtype=np.float32)[groups, None]
     order = random.permutation(len(groups))
     return (means[groups] + noise)[order], groups[order]

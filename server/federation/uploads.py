@@ -7,7 +7,7 @@ import numpy as np
 
 from camdot.common.models.label_score import SIGNIFICANT, LabelScore
 from camdot.common.models.moments import Moments, measured_components
-from camdot.common.models.rows import Labelled
+from camdot.common.models.rows import Labelled, share_out
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.limits import MIN_GROUP, rows_per_shard
 from camdot.common.protocol.messages import (
@@ -95,7 +95,13 @@ class Uploads:
         if private := list(filter(self._is_private, sites)):
             swapped = {source.site: source.swapped for source in ranking if source.swapped}
             drawn = self._private.denoised(private, swapped, most, alone=private == sites)
-        return {site: drawn.get(site) or self._rows(site, most) for site in sites}
+        sizes = [len(drawn[site].rows) if site in drawn else self.n_rows(site) for site in sites]
+        weights = [source.weight for source in ranking if source.site in sites]
+        counts = dict(zip(sites, share_out(sizes, most, weights), strict=True))
+        return {
+            site: drawn.get(site) or self._rows(site, max(counts[site], SOURCE_SAMPLE))
+            for site in sites
+        }
 
     def _measure(self) -> dict[str, Moments]:
         if self._space.frame is None:
@@ -110,13 +116,13 @@ class Uploads:
         return {site: own for site, own in found.items() if site not in faults}
 
     def _rows(self, site: str, most: int) -> Labelled:
-        rows = np.asarray(self._joined(site, "rows"), np.float32)
+        rows = np.asarray(self._joined(site, "rows"))[:most].astype(np.float32)
         classes, sizes = self._joined(site, "classes"), self._joined(site, "sizes")
-        classes = np.zeros(len(rows), int) if classes is None else classes.astype(int)
+        classes = np.zeros(len(rows), int) if classes is None else classes[:most].astype(int)
         if sizes is None:
             return Labelled(rows, classes)
         random = random_stream(self._signed.study.settings.seed, "draw", site)
-        rows, groups = draw_rows(rows, sizes, self._shards[site][0], most, random)
+        rows, groups = draw_rows(rows, sizes[:most], self._shards[site][0], most, random)
         return Labelled(rows, classes[groups], groups)
 
     def _joined(self, site: str, field: str) -> np.ndarray | None:

@@ -16,18 +16,22 @@ from camdot.server.learning.margins import NO_LOSS
 from camdot.server.learning.scnn import train_scnn
 from camdot.server.learning.self_training import self_train
 from camdot.server.learning.sites_model import SitesModel
-from camdot.server.learning.softmax import fit_source_only
+from camdot.server.learning.source_only import fit_source_only
 from camdot.server.learning.state import Learning
 from camdot.server.learning.teacher import Teacher
 
 TRAINING_ROWS = 200_000
+_SAMPLE_ROWS, _SAMPLE_CLASS_ROWS = 20_000, 200
 _KERNEL_ROWS = 2_400
 _FIT_SITES = 10
 _LEAST_OWN_VOTE = 0.05
 
 
 def sample_sources(state: Learning) -> None:
-    state.sources = sample(state.sources, TRAINING_ROWS, state.weights)
+    """Only the network gains from more rows than a sample."""
+    state.all_sources = sample(state.sources, TRAINING_ROWS, state.weights)
+    enough = max(_SAMPLE_ROWS, _SAMPLE_CLASS_ROWS * state.n_classes)
+    state.sources = sample(state.all_sources, enough, state.weights)
 
 
 def whiten(state: Learning) -> None:
@@ -38,21 +42,27 @@ def whiten(state: Learning) -> None:
     residuals = everyone.rows - class_means(everyone, state.n_classes)[everyone.classes]
     variances, axes = np.linalg.eigh(shrunk_inverse(residuals.T @ residuals / len(residuals)))
     whitening = (axes * np.sqrt(variances)) @ axes.T
+    whitening = whitening.astype(np.float32)
     whitening /= np.sqrt((everyone.rows @ whitening).var(axis=0).sum()) or 1
-    state.sources = [source._replace(rows=source.rows @ whitening) for source in state.sources]
+    state.all_sources = [s._replace(rows=s.rows @ whitening) for s in state.all_sources]
+    pairs = zip(state.all_sources, state.sources, strict=True)
+    state.sources = [whole.first(len(part.rows)) for whole, part in pairs]
     state.target, state.whitening = state.target @ whitening, whitening
 
 
 def fit_baseline(state: Learning) -> None:
-    state.source_only = fit_source_only(state.sources, state.n_classes)
+    state.source_only = fit_source_only(state.all_sources, state.n_classes, state.device)
 
 
 def pseudo_label(state: Learning) -> None:
     recipe, stand_ins = state.recipe, state.stand_ins
-    teacher = Teacher(state.sources, state.weights, state.n_classes, recipe, _KERNEL_ROWS)
+    teacher = Teacher(
+        state.sources, state.weights, state.n_classes, recipe, _KERNEL_ROWS, state.device
+    )
     labelling = teacher.label(state.target, recipe)
     logits = teacher.with_shares(labelling, recipe.shares, stand_ins.temperature(recipe))
     state.aligned_sources, state.alignment = teacher.sources, labelling.alignment
+    state.source_alignments = teacher.alignments
     state.own = Classified(labelling.aligned, logits, logits)
     state.held = [
         Classified(member.labelling(recipe).aligned, part, part)
@@ -65,7 +75,7 @@ def revise_pseudo_labels(state: Learning) -> None:
     trust = 0 if state.sources[0].groups is not None else state.purity**2
     narrowing = state.recipe.expert.narrowing
     state.own, *state.held = (
-        site._replace(final=self_train(site.rows, site.first, trust, narrowing))
+        site._replace(final=self_train(site.rows, site.first, trust, narrowing, state.device))
         for site in (state.own, *state.held)
     )
 
@@ -93,13 +103,15 @@ def reduce_confusion(state: Learning) -> None:
 
 
 def fit_classifier(state: Learning) -> None:
-    training = pool(state.aligned_sources)
+    pairs = zip(state.all_sources, state.source_alignments, strict=True)
+    training = [source._replace(rows=alignment.apply(source.rows)) for source, alignment in pairs]
+    n_rows = sum(len(source.rows) for source in training)
     weights = train_scnn(
         training,
         state.own.rows,
         state.own.final,
         # The network also learns from source rows for which the kernel had no room.
-        own_vote=max(_LEAST_OWN_VOTE, 1 - (_KERNEL_ROWS / len(training.rows)) ** 0.5),
+        own_vote=max(_LEAST_OWN_VOTE, 1 - (_KERNEL_ROWS / n_rows) ** 0.5),
         seed=state.seed,
         device=state.device,
     )

@@ -1,22 +1,24 @@
 """The S-CNN loop: pseudo-label the target, train on source and target batches, and repeat."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
+from camdot.common.devices import on
 from camdot.common.models.adam import Adam
 from camdot.common.models.alignment import height
 from camdot.common.models.layers import initialise
 from camdot.common.models.network import SCNN
-from camdot.common.models.rows import Labelled, one_hot
+from camdot.common.models.rows import Labelled
 from camdot.common.progress import progress
 
 _ROUNDS = 4
 _BATCH_ROWS = (128, 1024)
 _STEPS = (120, 1500)
-_EPOCHS = 4
+# Rows that were drawn from one group repeat each other.
+_EPOCHS, _DRAWN_EPOCHS = 4, 1
 # A few inputs need many bends, which take longer to learn.
 _NARROW_WIDTH, _NARROW_STEPS = 8, 360
 _WARM_UP_STEPS = 10
@@ -29,7 +31,7 @@ _INPUT_LAYERS = ("softmax.weight", "lift.weight")
 
 
 def train_scnn(
-    source: Labelled,
+    sources: Sequence[Labelled],
     target: np.ndarray,
     teacher_logits: np.ndarray,
     *,
@@ -44,19 +46,20 @@ def train_scnn(
     softmax gives new ones, with the share `own_vote` of the say. Without `convolutional`, only
     the linear softmax is trained.
     """
-    (n_source, width), n_classes = source.rows.shape, teacher_logits.shape[1]
+    classes = np.concatenate([source.classes for source in sources])
+    n_source, width, n_classes = len(classes), target.shape[1], teacher_logits.shape[1]
     generator = torch.Generator().manual_seed(seed)
     scnn = SCNN(width, n_classes)
     initialise(scnn, generator, device)
     network = scnn if convolutional else scnn.softmax
 
     gain = input_gain(width)
-    rows = torch.from_numpy(np.concatenate([source.rows, target])).to(device) * gain
-    teacher = torch.from_numpy(teacher_logits).to(device, torch.float32)
-    wanted = torch.cat(
-        [torch.from_numpy(one_hot(source.classes, n_classes)).to(device), teacher.softmax(1)]
-    )
-    batches = _batches(n_source, len(target), width, generator).to(device)
+    rows = torch.cat([on(device, part) for part in (*(s.rows for s in sources), target)]).mul_(gain)
+    teacher = on(device, teacher_logits)
+    known = torch.eye(n_classes, device=device)[torch.from_numpy(classes).to(device)]
+    wanted = torch.cat([known, teacher.softmax(1)])
+    epochs = _EPOCHS if sources[0].groups is None else _DRAWN_EPOCHS
+    batches = _batches(n_source, len(target), width, epochs, generator).to(device)
     steps = len(batches)
     relabel_at = {steps * turn // _ROUNDS for turn in range(1, _ROUNDS)}
 
@@ -69,7 +72,10 @@ def train_scnn(
                     wanted[n_source:] = ((1 - own_vote) * teacher + 2 * own_vote * own).softmax(1)
             batch = batches[step]
             losses = nn.functional.cross_entropy(
-                network(rows[batch]), wanted[batch], label_smoothing=_SMOOTHING, reduction="none"
+                network(rows.index_select(0, batch)),
+                wanted.index_select(0, batch),
+                label_smoothing=_SMOOTHING,
+                reduction="none",
             )
             on_source, on_target = losses.view(2, -1).mean(dim=1)
             # Pseudo-labels count for more as they improve.
@@ -94,10 +100,12 @@ def pace(step: int, steps: int) -> float:
     return _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1.5 * (1 - step / steps), 1)
 
 
-def _batches(n_source: int, n_target: int, width: int, generator: torch.Generator) -> torch.Tensor:
+def _batches(
+    n_source: int, n_target: int, width: int, epochs: int, generator: torch.Generator
+) -> torch.Tensor:
     """Row numbers for every step: source rows, then as many target rows."""
     size = int(np.clip(n_source // 200, *_BATCH_ROWS))
-    steps = int(np.clip(_EPOCHS * max(n_source, 2 * n_target) / size, *_STEPS))
+    steps = int(np.clip(epochs * max(n_source, 2 * n_target) / size, *_STEPS))
     steps = max(steps, _NARROW_STEPS) if width <= _NARROW_WIDTH else steps
     steps = min(steps, _WARM_UP_STEPS + n_source + n_target)
 

@@ -34,7 +34,12 @@ class SitesModel:
         self._spread = float(spreads[typical])
         self._spread_in_class = _spread(rows - class_means(sources[typical], n_classes)[classes])
         home = rows.mean(axis=0)
-        self.sources = [self._in_usual_unit(source, home) for source in sources]
+        # For each source: less the first and over the second, its rows are in the usual unit.
+        self.units = [self._to_usual_unit(source.rows, home) for source in sources]
+        self.sources = [
+            source if unit == 1 else Labelled((source.rows - origin) / unit, source.classes)
+            for source, (origin, unit) in zip(sources, self.units, strict=True)
+        ]
 
         class_sums = sum(m.T @ s.rows for m, s in zip(members, self.sources, strict=True))
         site_sums = np.array([source.rows.sum(axis=0) for source in self.sources])
@@ -88,10 +93,9 @@ class SitesModel:
         found = max(excess(rows - rows.mean(axis=0)), excess(rows - self.origin))
         return bool(usual < _CLEAR_STRUCTURE or found > _LEAST_STRUCTURE * usual)
 
-    def _in_usual_unit(self, source: Labelled, home: np.ndarray) -> Labelled:
-        if (unit := self.unit_of(source.rows)) == 1:
-            return source
-        return Labelled(home + (source.rows - source.rows.mean(axis=0)) / unit, source.classes)
+    def _to_usual_unit(self, rows: np.ndarray, home: np.ndarray) -> tuple[np.ndarray, float]:
+        unit = self.unit_of(rows)
+        return np.zeros_like(home) if unit == 1 else rows.mean(axis=0) - unit * home, unit
 
 
 def _spread(rows: np.ndarray) -> float:

@@ -33,6 +33,8 @@ class Learning:
     experts: Sequence[Expert] = EXPERTS
 
     # The steps set the rest, in this order.
+    # `sources` become the first rows of these.
+    all_sources: Sequence[Labelled] = field(init=False)
     whitening: np.ndarray | None = field(init=False, default=None)
     source_only: Classifier = field(init=False)
     choices: list[Choice] = field(init=False, default_factory=list)
@@ -45,6 +47,7 @@ class Learning:
     has_offset: bool = field(init=False)
     # The sources, the target and the stand-ins, as the classifier sees them.
     aligned_sources: Sequence[Labelled] = field(init=False)
+    source_alignments: Sequence[Alignment] = field(init=False)
     alignment: Alignment = field(init=False)
     own: Classified = field(init=False)
     held: list[Classified] = field(init=False)

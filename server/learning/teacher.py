@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
+from camdot.common.devices import CPU
 from camdot.common.models.alignment import Alignment
 from camdot.common.models.rows import Labelled, pool, sample
 from camdot.common.protocol.outcome import Centring, Shares
@@ -49,6 +51,7 @@ class Teacher:
         n_classes: int,
         recipe: Recipe,
         kernel_rows: int,
+        device: torch.device = CPU,
     ) -> None:
         leading = [Labelled(s.rows[:, : recipe.components], s.classes) for s in sources]
         self.sites = SitesModel(leading, n_classes)
@@ -65,11 +68,17 @@ class Teacher:
         gains = variances ** (_DAMPING if recipe.components < sources[0].rows.shape[1] else 0)
         self._gains = gains / (np.sqrt(variances @ gains**2) or 1)
         self._probe = pool(sample(moved, _PROBE_ROWS))
-        in_place = self._alignment(np.zeros(recipe.components))
-        self.sources = [Labelled(in_place.apply(source.rows), source.classes) for source in moved]
+        self.alignments = [
+            self._alignment(origin + unit * centre, unit)
+            for (origin, unit), centre in zip(self.sites.units, centres, strict=True)
+        ]
+        self.sources = [
+            Labelled(alignment.apply(source.rows), source.classes)
+            for alignment, source in zip(self.alignments, leading, strict=True)
+        ]
         everything, few = pool(self.sources), pool(sample(self.sources, kernel_rows, weights))
         linear = fit_discriminant(everything, n_classes)
-        self._training = TrainingSet(everything, few, n_classes, linear)
+        self._training = TrainingSet(everything, few, n_classes, linear, device)
 
     def label(self, rows: np.ndarray, recipe: Recipe) -> Labelling:
         """Align a site's unlabelled rows, and classify them."""

@@ -1,6 +1,8 @@
 """A Flower Grid whose nodes live in this process."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 from flwr.app import Context, Message, RecordDict
@@ -19,12 +21,14 @@ from camdot.server.app import build_server_app
 
 # Flower keeps the lowest ids for the server.
 _FIRST_NODE_ID = 100
+# Each more takes memory, and Python's lock leaves it less to do.
+_WORKERS = min(os.cpu_count() or 1, 4)
 
 
 class InProcessGrid(Grid):
     """Every message passes through Flower's wire format, so server and sites share no object.
 
-    A node runs when its reply is pulled. Its name is `context.node_config["site"]`.
+    Nodes run side by side when their replies are pulled. `context.node_config["site"]` names one.
     """
 
     def __init__(self, client_app: ClientApp, sites: Sequence[str]) -> None:
@@ -67,10 +71,16 @@ class InProcessGrid(Grid):
         return list(pushed)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
-        for message_id in message_ids:
-            request = _over_the_wire(self._unanswered.pop(message_id), message_id)
-            reply = self._client_app(request, self.context(request.metadata.dst_node_id))
-            yield _over_the_wire(reply, next(self._message_ids))
+        asked = list(message_ids)
+        workers = min(len(asked), _WORKERS)
+        with ThreadPoolExecutor(max(workers, 1)) as pool:
+            # The target answers alone, and in this thread, where an interrupt can reach it.
+            yield from (pool.map if workers > 1 else map)(self._answer, asked)
+
+    def _answer(self, message_id: str) -> Message:
+        request = _over_the_wire(self._unanswered.pop(message_id), message_id)
+        reply = self._client_app(request, self.context(request.metadata.dst_node_id))
+        return _over_the_wire(reply, f"reply to {message_id}")
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None

@@ -56,6 +56,8 @@ class Recording:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("camdot.simulations.runtime.grid.InProcessGrid", keep_grid)
             patch.setattr("camdot.api.generate_keyrings", keep_keys)
+            # So that the exchanges are always in the same order.
+            patch.setattr("camdot.simulations.runtime.grid._WORKERS", 1)
             self.result = camdot.simulate(sites, target, **options)
 
     def of(self, site, reply_type):

@@ -23,7 +23,7 @@ def test_a_study_is_the_same_when_every_request_arrives_twice():
 
     sites = blobs(spread=0.3)
     once, twice = Recording(sites), Recording(sites, grid=stuttering_grid)
-    assert repeated == set(messages.REQUESTS) - {messages.Abort}
+    assert repeated == set(messages.REQUESTS) - {messages.Abort, messages.Measure}
     assert once.result.model.file_content() == twice.result.model.file_content()
     assert once.shards("s1")[0].to_bytes() == twice.shards("s1")[0].to_bytes()
     assert once.summary("s1").to_bytes() == twice.summary("s1").to_bytes()

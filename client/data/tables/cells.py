@@ -10,8 +10,12 @@ import pyarrow.compute as pc
 
 from camdot.client.data.names import MISSING, canonical, label_text, tidy
 from camdot.client.data.tables.numerals import NO_NUMBER, parse_number
+from camdot.common.sparing import sparing
 
-_NO_NUMBER = pa.array(sorted(NO_NUMBER), pa.string())
+# Arrow looks for pandas once, as it infers its first array's type.
+with sparing("pandas"):
+    _NO_NUMBER = pa.array(sorted(NO_NUMBER))
+_FIRST_CELLS = 32
 _WHOLE_WITH_COMMA = re.compile(r"(?<=\d),0{1,2}$")
 
 
@@ -43,6 +47,8 @@ def is_text(column: pa.Array) -> bool:
 def plain_numbers(column: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
     """The column's values if Arrow can convert them all, which is the quick way."""
     try:
+        # Arrow words an error for every cell that fails, so a column of text fails slowly.
+        column[:_FIRST_CELLS].cast(pa.float64(), safe=False)
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -176,11 +176,18 @@ def _as_arrow(column: "pd.Series") -> pa.Array:
     if column.dtype == "category":
         column = column.astype(object)
     try:
-        array = pa.array(column.array, from_pandas=True)
+        array = pa.array(_plain_values(column), from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
         # Numbers and words in one column are read as they would be from a text file.
-        array = pa.array(column.astype(str).where(column.notna(), None), pa.string())
+        array = pa.array(
+            column.astype(str).to_numpy(object), mask=column.isna().to_numpy(), type=pa.string()
+        )
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _plain_values(column: "pd.Series") -> Any:
+    """What Arrow can take without knowing of pandas."""
+    return column.array if hasattr(column.array, "__arrow_array__") else column.to_numpy()
 
 
 def _as_plain(field: pa.Field, column: pa.Array) -> pa.Array:

@@ -1,6 +1,7 @@
 """What a column holds: numbers, categories, free text or dates."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,13 +45,12 @@ def find_kind(column: pa.Array) -> ColumnKind:
             return ColumnKind("number", ".")
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return ColumnKind("number")
-    if is_free_text(column):
+    if _is_prose(cells := _filled_sample(column)):
         return ColumnKind("text")
     # All cells count, since such codes can be rare. A single one is more likely a typing slip.
-    if (pc.sum(pc.match_substring_regex(column, _CODE)).as_py() or 0) > 1:
+    distinct, counts = column.value_counts().flatten()
+    if (pc.sum(counts.filter(pc.match_substring_regex(distinct, _CODE))).as_py() or 0) > 1:
         return ColumnKind("category")
-    sample = sample_text(column, _SAMPLE_CELLS)
-    cells = [cell for cell in sample if not numerals.is_missing(cell)]
     if not cells:
         return ColumnKind("empty")
     numbers = {cell for cell in set(cells) if numerals.is_number(cell)}
@@ -63,10 +63,17 @@ def find_kind(column: pa.Array) -> ColumnKind:
 
 
 def is_free_text(column: pa.Array) -> bool:
+    return is_text(column) and _is_prose(_filled_sample(column))
+
+
+def _filled_sample(column: pa.Array) -> list[str]:
+    sample = sample_text(column, _SAMPLE_CELLS)
+    missing = set(filter(numerals.is_missing, set(sample)))
+    return [cell for cell in sample if cell not in missing]
+
+
+def _is_prose(cells: list[str]) -> bool:
     """Cells of several words that seldom repeat, and are not names, dates or amounts."""
-    if not is_text(column):
-        return False
-    cells = [cell for cell in sample_text(column, _SAMPLE_CELLS) if not numerals.is_missing(cell)]
     if (
         len(distinct := set(cells)) <= min(len(cells) / 2, _MOST_PHRASES)
         or len(distinct) < _FEWEST_PHRASES
@@ -96,7 +103,7 @@ def _are_slips(words: list[str], numbers: set[str], n_cells: int) -> bool:
 
 
 def _kind_of_words(words: list[str], n_numbers: int, n_cells: int) -> ColumnKind:
-    if 2 * sum(bool(numerals.DATE.fullmatch(word)) for word in words) > n_cells:
+    if 2 * sum(n for word, n in Counter(words).items() if numerals.DATE.fullmatch(word)) > n_cells:
         return ColumnKind("date")
     examples = listed(list(dict.fromkeys(words))[:3])
     if 2 * len(words) < n_cells or n_numbers > MOST_CODES:

@@ -7,7 +7,7 @@ import numpy as np
 
 from camdot.client.results.findings import Findings
 from camdot.client.results.report.panels import svg_points
-from camdot.client.results.scores import ClassFigures, rankable
+from camdot.client.results.scores import ClassFigures, Roc, rankable
 
 _MATRIX_CLASSES = 12
 _MISTAKES = 15
@@ -103,10 +103,8 @@ def evaluate(result: Findings) -> Evaluation | None:
 
 
 def _rank(name: str, is_member: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Ranking:
-    from sklearn.metrics import average_precision_score
-
-    curves = _roc(is_member, ours), _roc(is_member, theirs)
-    return Ranking(name, *curves, average_precision_score(is_member, ours), is_member.mean())
+    own, other = (Roc.of(is_member, scores) for scores in (ours, theirs))
+    return Ranking(name, _curve(own), _curve(other), own.average_precision, is_member.mean())
 
 
 def _calibrate(name: str | None, is_true: np.ndarray, risks: np.ndarray) -> Calibration | None:
@@ -118,9 +116,6 @@ def _calibrate(name: str | None, is_true: np.ndarray, risks: np.ndarray) -> Cali
     return Calibration(name, top, svg_points(points / top))
 
 
-def _roc(is_member: np.ndarray, scores: np.ndarray) -> Curve:
-    from sklearn.metrics import roc_curve
-
-    false, true, _ = roc_curve(is_member, scores)
-    kept = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).round().astype(int))
-    return Curve(svg_points(np.column_stack([false, true])[kept]), float(np.trapezoid(true, false)))
+def _curve(roc: Roc) -> Curve:
+    kept = np.unique(np.linspace(0, len(roc.true) - 1, _CURVE_POINTS).round().astype(int))
+    return Curve(svg_points(roc.points[kept]), roc.roc_auc)

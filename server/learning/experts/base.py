@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
 
+from camdot.common.devices import CPU
 from camdot.common.models.rows import Labelled
 from camdot.server.learning.margins import Margin
 
@@ -23,6 +25,7 @@ class TrainingSet(NamedTuple):
     n_classes: int
     # The linear discriminant of `everything`, which the teacher needs in any case.
     linear: Logits
+    device: torch.device = CPU
 
 
 class Geometry(NamedTuple):

@@ -1,8 +1,10 @@
 """Ridge regression with a Gaussian kernel: it follows curved classes and near neighbours."""
 
 import numpy as np
-from scipy import linalg
+import torch
+from torch import Tensor
 
+from camdot.common.devices import on
 from camdot.common.models.alignment import height
 from camdot.common.models.rows import Labelled, class_shares, one_hot
 from camdot.server.learning.experts.base import ABSENT, Geometry, Logits, TrainingSet
@@ -11,6 +13,7 @@ from camdot.server.learning.margins import ANY_GAIN, LARGE_GAIN, Margin
 # The kernel is exp(-_SHARPNESS * distance²), for rows of unit mean square length.
 _SHARPNESS = 1.4
 _RIDGE = 0.15
+_BLOCK_ROWS = 1_000
 # Regression on 0-or-1 labels gives scores about this many times smaller than logits.
 _SCORE_TO_LOGIT = 10.0
 # Below this, neighbours share a class too seldom for a kernel to gain from them.
@@ -23,7 +26,7 @@ class Kernel:
     name, is_local, narrowing = "kernel", True, 1.0
 
     def fit(self, training: TrainingSet) -> Logits:
-        return _fit_ridge(training.sample, training.n_classes, self.narrowing)
+        return _fit_ridge(training.sample, training.n_classes, self.narrowing, training.device)
 
     def suits(self, geometry: Geometry) -> bool:
         return geometry.purity >= _LEAST_PURITY
@@ -43,27 +46,25 @@ class NarrowKernel(Kernel):
         return ANY_GAIN if is_dense else LARGE_GAIN
 
 
-def _fit_ridge(source: Labelled, n_classes: int, narrowing: float) -> Logits:
+def _fit_ridge(source: Labelled, n_classes: int, narrowing: float, device: torch.device) -> Logits:
     shares = class_shares(source.classes, n_classes)
     present = shares > 0
-    gram = gaussian_kernel(source.rows, source.rows, narrowing)
+    known = on(device, source.rows)
+    gram = gaussian_kernel(known, known, narrowing)
     # A rare class is fitted more closely, so that a common one does not swamp it.
-    gram[np.diag_indices_from(gram)] += _RIDGE * shares[source.classes] * present.sum()
-    wanted = one_hot(source.classes, n_classes) - np.float32(1 / present.sum())
-    factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-    weights = _SCORE_TO_LOGIT * linalg.cho_solve(factor, wanted, check_finite=False)
+    gram.diagonal().add_(on(device, _RIDGE * shares[source.classes] * present.sum()))
+    wanted = on(device, one_hot(source.classes, n_classes) - 1 / present.sum())
+    weights = _SCORE_TO_LOGIT * torch.cholesky_solve(wanted, torch.linalg.cholesky(gram))
 
     def logits(rows: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(rows, 1 + len(rows) // 2000)
-        scores = [gaussian_kernel(block, source.rows, narrowing) @ weights for block in blocks]
-        return np.where(present, np.concatenate(scores), ABSENT)
+        blocks = on(device, rows).split(_BLOCK_ROWS)
+        scores = [gaussian_kernel(block, known, narrowing) @ weights for block in blocks]
+        return np.where(present, torch.cat(scores).cpu().numpy(), ABSENT)
 
     return logits
 
 
-def gaussian_kernel(rows: np.ndarray, others: np.ndarray, narrowing: float) -> np.ndarray:
+def gaussian_kernel(rows: Tensor, others: Tensor, narrowing: float) -> Tensor:
     # Alignment shrank distances by the sphere's radius.
-    factor = np.float32(2 * _SHARPNESS * narrowing * (1 + height(rows.shape[1] - 1) ** 2))
-    values = (rows * factor) @ others.T
-    values -= factor
-    return np.exp(values, out=values)
+    factor = 2 * _SHARPNESS * narrowing * (1 + height(rows.shape[1] - 1) ** 2)
+    return ((rows * factor) @ others.T).sub_(factor).exp_()
