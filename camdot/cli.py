@@ -1,13 +1,14 @@
 """The `camdot` command."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from threading import current_thread, main_thread
 
@@ -50,9 +51,19 @@ def program() -> int:
     start_sparing()
     # Importing makes a million objects and no garbage, and the collector would keep visiting them.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = main()
-    gc.freeze()
-    return status
+    ended: list[int] = []
+    # Registered first, this runs after every other handler. Unloading torch would take longer.
+    atexit.register(_leave, ended)
+    ended.append(main())
+    return ended[0]
+
+
+def _leave(ended: list[int]) -> None:
+    with suppress(OSError):
+        for status in ended:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -25,6 +25,9 @@ class ExperimentOptions:
             raise SettingsError(f"--only takes {', '.join(parts)}; not {unknown[0]!r}")
         return [name for name in parts if name in self.only or not self.only]
 
+    def has_data(self, relative: str) -> bool:
+        return self.data is not None and (self.data / relative).exists()
+
     def data_path(self, relative: str) -> Path:
         """Find a file or folder under `--data`."""
         if self.data is None:

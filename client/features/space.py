@@ -17,6 +17,7 @@ LONGEST_ROW = 10.0
 # A source's variance along the target's axes, beyond chance, as a share of the best source's.
 _LEAST_OVERLAP = 0.1
 _CLEAR_OVERLAP = 0.1
+_LARGE_BASIS = 250_000
 
 
 class Space(Record):
@@ -77,7 +78,10 @@ def merge_summaries(encoding: Encoding, summaries: Sequence[Summary]) -> Space:
     n_leading = int(np.searchsorted(np.cumsum(lengths**2), (lengths**2).sum() / 2)) + 1
     # Rows of about unit length suit the half-precision upload.
     basis = basis / max(float(np.linalg.norm(pooled @ basis)), 1e-30)
-    return Space(encoding=encoding, mean=mean, basis=basis.astype(np.float32), n_leading=n_leading)
+    # So does a large basis, which every site is sent.
+    is_halved = basis.size > _LARGE_BASIS and 1e-2 < np.abs(basis).max() < 1e3
+    basis = basis.astype(np.float16 if is_halved else np.float32)
+    return Space(encoding=encoding, mean=mean, basis=basis, n_leading=n_leading)
 
 
 def _related(summaries: Sequence[Summary]) -> list[Summary]:

@@ -43,11 +43,12 @@ def shard_fields(own: Contribution, space: Space, request: Upload, site: str) ->
 
 
 def _spread(groups: Encoded, space: Space) -> dict[str, np.ndarray]:
-    factor = (groups.factor @ space.basis).astype(np.float32)
+    basis = space.basis.astype(np.float32)
+    factor = (groups.factor @ basis).astype(np.float32)
     unexplained = np.maximum(groups.variances - (groups.factor**2).sum(axis=0), 0)
-    variances = (factor**2).sum(axis=0) + unexplained @ space.basis**2
+    variances = (factor**2).sum(axis=0) + unexplained @ basis**2
     # Where the space shortens the means, as for a site in another unit, the spread shrinks too.
-    means = groups.means[:_SECRET_VALUES] @ space.basis - space.mean @ space.basis
+    means = groups.means[:_SECRET_VALUES] @ basis - space.mean @ basis
     length = np.sqrt(np.median((means.astype(float) ** 2).sum(axis=1)) + variances.sum())
     gain = LONGEST_ROW / max(length, LONGEST_ROW)
     axes, lengths = principal_axes(gain * factor, len(factor))

@@ -25,6 +25,7 @@ class Role:
     policy: Policy
 
     def upload(self, request: messages.Upload) -> Draft:
+        assert request.space is not None
         space = self.from_target(request.space, Space)
         return Draft(messages.Shard, **shard_fields(self.own, space, request, self.keyring.name))
 

@@ -47,6 +47,7 @@ class Site:
         self._read_data = read_data
         self._on_error = on_error
         self._kept: tuple[Dataset, bool, Contribution] | None = None
+        self._space: tuple[Study, bytes] | None = None
         self._submissions: dict[str, Submission] = {}
 
     def submit(
@@ -99,6 +100,12 @@ class Site:
     def _reply(self, request: messages.StudyRequest, release: Release) -> Record:
         study, keyring, policy = request.study, release.keyring, release.policy
         submission = self._waiting(study)
+        if isinstance(request, messages.Upload):
+            if request.space is not None:
+                self._space = study, request.space
+            if self._space is None or self._space[0] != study:
+                return messages.Forgotten()
+            request = request.model_copy(update={"space": self._space[1]})
         if release.is_private(study):
             # Only here, since loading OpenDP costs time and memory.
             from camdot.client.roles.private_source import PrivateSourceRole
@@ -111,7 +118,10 @@ class Site:
         if submission and not isinstance(request, messages.Abort):
             own = self._contribution(dataset := self._read_data(), as_source=False)
             role = TargetRole(study, own, keyring, policy, dataset, submission, self._on_error)
-            return release.send(study, role.answer(request), own)
+            reply = release.send(study, role.answer(request), own)
+            if isinstance(reply, messages.SpaceAgreed):
+                self._space = study, reply.space
+            return reply
         if not isinstance(request, messages.Deliver | messages.Abort):
             raise Refusal(Fault.WITHDRAWN, "the server went on with a study that is not wanted")
         if submission and isinstance(request, messages.Abort):

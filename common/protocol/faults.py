@@ -25,6 +25,7 @@ class Fault(StrEnum):
     COPIED = "two clients are running on copies of its kit"
     UNSAVED = "it could not save the results"
     OUT_OF_MEMORY = "it ran out of memory"
+    FORGOTTEN = "it did not keep the study's space"
     MALFORMED = "its reply was malformed"
 
 

@@ -1,7 +1,8 @@
 """The protocol: what the server asks of a site, and the site's replies.
 
 A request carries all that is needed to answer it, so it is safe to repeat, also to a site that
-has restarted. `Blob` fields are sealed: the server passes them on and cannot read them.
+has restarted. Only the space, which is large, may be left out for a site that has had it. `Blob`
+fields are sealed: the server passes them on and cannot read them.
 """
 
 from typing import Self
@@ -115,7 +116,8 @@ class SpaceAgreed(Record):
 class Upload(StudyRequest):
     """Asks a site for a stretch of its reduced rows, in its secret order."""
 
-    space: Blob
+    # None for a site that has had it in this study.
+    space: Blob | None
     start: int = Field(ge=0)
     stop: int = Field(ge=1)
 
@@ -191,6 +193,10 @@ class Abort(StudyRequest):
     """Tells the target why its study failed."""
 
     reason: str
+
+
+class Forgotten(Record):
+    """Takes the place of a `Shard`, from a site that no longer has the space."""
 
 
 class Done(Record):

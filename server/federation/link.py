@@ -14,7 +14,7 @@ from camdot.common.errors import FormatError
 from camdot.common.protocol.envelope import MESSAGE_TYPE, Envelope
 from camdot.common.protocol.faults import Fault
 from camdot.common.protocol.limits import DEADLINE_SECONDS, MAX_SHARD_BYTES
-from camdot.common.protocol.messages import Failure, Pending
+from camdot.common.protocol.messages import Failure, Forgotten, Pending
 from camdot.common.protocol.receipts import Receipt, receipt_for
 from camdot.common.protocol.records import Record
 
@@ -111,9 +111,11 @@ class Link:
             self.bytes_from[site] += len(envelope.payload)
             if envelope.nonce != nonce or len(envelope.payload) > MAX_SHARD_BYTES:
                 return Fault.MALFORMED
-            reply = envelope.open((reply_type, Failure))
+            reply = envelope.open((reply_type, Failure, Forgotten))
         except FormatError:
             return Fault.MALFORMED
+        if isinstance(reply, Forgotten):
+            return Fault.FORGOTTEN
         if not isinstance(reply, Pending):
             self.receipts.setdefault(site, []).append(receipt_for(reply, len(envelope.payload)))
         return reply.fault if isinstance(reply, Failure) else cast(R, reply)

@@ -1,7 +1,7 @@
 """The sites of one study: who is still in it, and what has passed between them and the server."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -29,9 +29,17 @@ class Participants:
         if not self.sources:
             raise StudyError(f"there is no labelled source: {target!r} is the only site online")
 
-    def ask(self, requests: Mapping[str, Record], reply_type: type[R]) -> dict[str, R]:
+    def ask(
+        self,
+        requests: Mapping[str, Record],
+        reply_type: type[R],
+        in_full: Callable[[str], Record] | None = None,
+    ) -> dict[str, R]:
+        """`in_full` gives the request again, for a site that has forgotten what it left out."""
         replies = self._link.ask(requests, reply_type)
         answers = dict(sorted(progress(replies, self._stage.capitalize(), len(requests))))
+        if in_full and (forgetful := [s for s, a in answers.items() if a is Fault.FORGOTTEN]):
+            answers.update(self._link.ask({site: in_full(site) for site in forgetful}, reply_type))
         self.leave_out({site: a for site, a in answers.items() if isinstance(a, Fault)})
         return {site: a for site, a in answers.items() if not isinstance(a, Fault)}
 

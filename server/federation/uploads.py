@@ -131,7 +131,7 @@ class Uploads:
 
     def _collect(self, wanted: dict[str, int]) -> None:
         while requests := self._next_requests(wanted):
-            shards = self._sites.ask(requests, Shard)
+            shards = self._sites.ask(requests, Shard, lambda site: self._with_space(requests[site]))
             malformed = [s for s, shard in shards.items() if not self._fits(s, shard, requests[s])]
             self._sites.leave_out(dict.fromkeys(malformed, Fault.MALFORMED))
             for site in shards.keys() - malformed:
@@ -145,11 +145,15 @@ class Uploads:
             count = min(count, self._shards[site][0].n_rows) if start else count
             stop = min(count, start + rows_per_shard(self._space.n_components))
             if start < stop and site not in self._sites.left_out and not self._is_private(site):
-                upload = Upload(
-                    signed=self._signed, space=self._space.space, start=start, stop=stop
-                )
-                requests[site] = by_stretch.setdefault((start, stop), upload)
+                upload = Upload(signed=self._signed, space=None, start=start, stop=stop)
+                if start or site == self._sites.target:
+                    requests[site] = upload
+                else:
+                    requests[site] = by_stretch.setdefault((start, stop), self._with_space(upload))
         return requests
+
+    def _with_space(self, upload: Upload) -> Upload:
+        return upload.model_copy(update={"space": self._space.space})
 
     def _fits(self, site: str, shard: Shard, request: Upload) -> bool:
         expected = (min(request.stop, shard.n_rows) - request.start, self._space.n_components)

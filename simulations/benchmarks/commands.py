@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
+from math import nan
 from pathlib import Path
 
-from camdot.simulations.benchmarks.measure import Comparison, command, python, timed
+from camdot.simulations.benchmarks.measure import Comparison, command, python, resident_bytes, timed
 from camdot.simulations.datasets.synthetic import TARGET, make_sites, write_sites
 from camdot.simulations.options import ExperimentOptions
 from camdot.simulations.runtime.consortium import LocalConsortium
+from camdot.simulations.runtime.processes import wait_until
 
 _POOLED = """
 import sys, pandas as pd
@@ -17,6 +20,7 @@ pool = pd.concat(sources)
 model = LogisticRegression().fit(pool.drop(columns="label"), pool.label)
 pd.Series(model.predict(target.drop(columns="label"))).to_csv(sys.argv[1])
 """
+_IDLE_MEGABYTES = 200
 _DESCRIBE = "import sys, pandas; print(pandas.read_csv(sys.argv[1]).describe())"
 
 
@@ -63,11 +67,22 @@ def real_sites(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison
             consortium.start_server()
             for path in paths:
                 consortium.start_site(path.stem)
+            source = consortium.running[paths[1].stem].pid
+            wait_until(partial(_is_connected, consortium, paths[1].stem), "the source")
+            idle = resident_bytes(source)
             first, second = (
                 timed(consortium.request, TARGET, study, "--wait-for", 2).seconds
                 for study in ("first", "second")
             )
+            note = f"{resident_bytes(source) / 1e6:.0f} MB after two studies"
+        required, goal = (1, 0.6) if n_rows == 500 else (nan, nan)
+        work = f"A source's idle client, {n_rows:,} rows"
+        yield Comparison(work, "MB", idle / 1e6, "the limit", _IDLE_MEGABYTES, required, goal, note)
         theirs = command("simulate", *paths, "--target", TARGET, "--out", folder / "out").seconds
         work = f"camdot request, 3 sites of {n_rows:,} rows"
-        note = f"{first:.1f} s with the start of the server and clients"
+        note = f"the first took {first:.1f} s"
         yield Comparison(work, "s", second, "camdot simulate", theirs, note=note)
+
+
+def _is_connected(consortium: LocalConsortium, site: str) -> bool:
+    return "Connected" in consortium.log(site)

@@ -15,6 +15,7 @@ from camdot.common.deployment.kit import Consortium, Identity, Status
 from camdot.common.errors import StudyError
 from camdot.common.seeds import random_stream
 from camdot.common.settings import StudySettings
+from camdot.simulations.benchmarks.measure import resident_bytes
 from camdot.simulations.benchmarks.network import FIRST_HOST, probe, slow_network
 from camdot.simulations.benchmarks.stock import StockFlower
 from camdot.simulations.benchmarks.stock_apps import SECONDS_FILE
@@ -91,7 +92,9 @@ def upload(folder: Path) -> dict[str, str]:
         stored = sum(path.stat().st_size for path in server.rglob("*"))
         consortium.stop("large")
         consortium.request("small", "next")
-        peak, after = (_memory(consortium, field) for field in ("VmHWM", "VmRSS"))
+        peak, after = (
+            resident_bytes(consortium.running[SERVER].pid, field) for field in ("VmHWM", "VmRSS")
+        )
         reconnections = consortium.log(SERVER).count("has connected") - len(sites)
     seconds = sum(stage["seconds"] for name, stage in result["stages"].items() if "upload" in name)
     sent = sum(result["bytes_from_each_site"]["large"].values())
@@ -112,11 +115,6 @@ def _write_blobs(path: Path, n_rows: int) -> Path:
         path, X=centres[classes] + rng.standard_normal((n_rows, _WIDTH), np.float32), y=classes
     )
     return path
-
-
-def _memory(consortium: LocalConsortium, field: str) -> int:
-    lines = Path(f"/proc/{consortium.running[SERVER].pid}/status").read_text().splitlines()
-    return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
 
 
 def _start(consortium: LocalConsortium) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
+from torch.overrides import TorchFunctionMode
 
 import camdot
 from camdot.simulations.baselines.peers import mcc
@@ -87,14 +88,37 @@ def _adapt(model: Any, source: Sample, target: np.ndarray) -> np.ndarray:
 
 
 def gpu(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
+    sites = make_sites(4, 2000, 128) if options.quick else make_sites(10, 50_000, 512)
+    yield _outside_torch(sites)
     work = "S-CNN and both heads on a GPU"
     if not torch.cuda.is_available():
         yield Comparison(work, note="this machine has no GPU")
         return
-    sites = make_sites(4, 2000, 128) if options.quick else make_sites(10, 50_000, 512)
     ours, theirs = (train_and_predict(sites, device) for device in ("cuda", "cpu"))
     note = f"accuracy {ours.value:.1%} against {theirs.value:.1%}"
     yield Comparison(work, "s", ours.seconds, "the CPU", theirs.seconds, 1 / 10, note=note)
+
+
+class _TorchClock(TorchFunctionMode):
+    """Adds up the time that this thread spends inside torch's operations."""
+
+    seconds = 0.0
+
+    def __torch_function__(
+        self, function: Any, _: Any, arguments: Any = (), keywords: Any = None
+    ) -> Any:
+        cost = timed(function, *arguments, **keywords or {})
+        self.seconds += cost.seconds
+        return cost.value
+
+
+def _outside_torch(sites: dict[str, Sample]) -> Comparison:
+    camdot.simulate(make_sites(3, 300, 8), TARGET, device="cpu")
+    with _TorchClock() as clock:
+        result = camdot.simulate(sites, TARGET, device="cpu")
+    whole = result.to_dict()["stages"]["train"]["seconds"]
+    work = "A large study's training that cannot run on a GPU"
+    return Comparison(work, "s", whole - clock.seconds, "all its training", whole, 0.1, 0.05)
 
 
 def train_and_predict(sites: dict[str, Sample], device: str) -> Cost:

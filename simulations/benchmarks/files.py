@@ -1,4 +1,4 @@
-"""ClassScores each format, and predicting for files too long to hold."""
+"""Reading each format, and predicting for files too long to hold."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -79,7 +79,7 @@ def predicting(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison
         theirs = python("-c", _LINEAR, path, out).seconds
         yield Comparison(f"camdot {work}", "s", cost.seconds, "pandas, a linear model", theirs)
         if n_rows > 1000:
-            # ClassScores bounds the work when it takes at least half of the time.
+            # Reading bounds the work when it takes at least half of the time.
             peer, theirs = "pyarrow, reading only", _best(scan, path)
             yield Comparison(f"{work}, Python", "s", ours, peer, theirs, goal=2)
     (fewer, theirs), (more, ours) = list(peaks.items())[-2:]

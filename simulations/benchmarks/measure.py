@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from math import isnan, nan
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from camdot.common.errors import CamdotError
@@ -76,6 +78,17 @@ def python(*arguments: object, **variables: object) -> Cost:
 
 def command(*arguments: object, **variables: object) -> Cost:
     return python("-m", "camdot", *arguments, **variables)
+
+
+def side_by_side(*runs: Callable[[], Cost], repeats: int = 3) -> list[float]:
+    """The median seconds of each. They take turns, so that a busy spell slows them all."""
+    rounds = [[run().seconds for run in runs] for _ in range(repeats)]
+    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+
+
+def resident_bytes(pid: int, field: str = "VmRSS") -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
 
 
 def _run(words: list[str], environment: dict[str, str]) -> Cost:

@@ -11,16 +11,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from camdot.common.progress import progress
-from camdot.simulations.benchmarks import commands, estimators, files, pictures, studies
+from camdot.simulations.benchmarks import (
+    commands,
+    estimators,
+    files,
+    pictures,
+    studies,
+    tables,
+    text,
+)
 from camdot.simulations.options import ExperimentOptions
 from camdot.simulations.publish import publish
 
 _BENCHMARKS = {
     "office-caltech": studies.office_caltech,
+    "public-tables": tables.public_tables,
+    "large-table": tables.large_table,
+    "bytes": studies.bytes_to_sites,
     "many-sites": studies.many_sites,
     "growth": studies.growth,
     "predict": files.predicting,
     "embed": pictures.embedding,
+    "embed-text": text.embedding,
     "gpu": estimators.gpu,
     "start-up": commands.start_up,
     "tables": commands.tables,

@@ -1,4 +1,4 @@
-"""Whole studies: Office-Caltech, many large sites, and growth with rows and sites."""
+"""Whole studies: Office-Caltech, many large sites, and growth with their size."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -18,7 +18,7 @@ from camdot.simulations.benchmarks.measure import (
     timed,
 )
 from camdot.simulations.datasets.office_caltech import given_folder, read_sites
-from camdot.simulations.datasets.suites import Sites
+from camdot.simulations.datasets.suites import Sites, read_suite
 from camdot.simulations.datasets.synthetic import TARGET, make_site, make_sites
 from camdot.simulations.options import ExperimentOptions
 
@@ -56,7 +56,7 @@ def _beside_mcc(work: str, sites: Sites, studies: dict[str, Cost]) -> Iterator[C
     ours = np.mean([study.value.accuracy for study in studies.values()])
     right = np.mean([np.mean(cost.value.labels == sites[t][1]) for t, cost in theirs.items()])
     note = f"accuracy {ours:.1%} against {right:.1%}"
-    yield Comparison(work, "s", seconds, "skada MCC", their_seconds, 1 / 2, 1 / 5, note)
+    yield Comparison(work, "s", seconds, "skada MCC", their_seconds, 1 / 5, 1 / 10, note)
 
 
 def _traffic(sites: Sites, result: StudyResult) -> Iterator[Comparison]:
@@ -69,6 +69,22 @@ def _traffic(sites: Sites, result: StudyResult) -> Iterator[Comparison]:
         ("All that sites send", sum(sent.values()), ()),
     ):
         yield Comparison(f"{what}, DINOv2", "MB", size, "float32 features", raw, *limits)
+
+
+def bytes_to_sites(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
+    work = "Bytes to the sites while they upload, reviews"
+    if not options.has_data("amazon-reviews"):
+        yield Comparison(work, note="needs --data")
+        return
+    sites = read_suite("Amazon reviews", options.data_path("amazon-reviews"))
+    result = simulate(sites, next(iter(sites)), device=options.device)
+    stages = [stage for stage in result.outcome.stages if stage.name.startswith("upload")]
+    sent, once = (
+        sum(s.bytes_to_sites for s in stages),
+        len(sites) * len(result.model.space.to_bytes()),
+    )
+    note = f"to collect {sum(stage.bytes_from_sites for stage in stages) / 1e6:.1f} MB"
+    yield Comparison(work, "MB", sent / 1e6, "the space once a site", once / 1e6, 1, note=note)
 
 
 def many_sites(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
@@ -85,13 +101,15 @@ def many_sites(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison
 
 
 def growth(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
-    steps = 2 if options.quick else 3
-    for shapes in (
-        [(4, 2000 * 10**step, 64) for step in range(steps)],
-        [(10 * 10**step, 300, 64) for step in range(steps)],
+    for series in (
+        [(4, n_rows, 64) for n_rows in (2000, 20_000, 200_000)],
+        [(n_sites, 300, 64) for n_sites in (10, 100, 1000)],
+        [(4, 5000, width) for width in (24, 240, 2400)],
+        [(4, 20_000, 64, n_classes) for n_classes in (2, 20, 200)],
     ):
+        shapes = series[:2] if options.quick else series
         runs = [in_fresh_process(_synthetic_study, shape, options.device) for shape in shapes]
-        for step in range(1, steps):
+        for step in range(1, len(shapes)):
             work, peer = f"Study of {_describe(shapes[step])}", _describe(shapes[step - 1])
             (small, small_idle), (large, large_idle) = runs[step - 1 : step + 1]
             note = f"accuracy {large.value[0]:.1%} against {small.value[0]:.1%}"
@@ -100,7 +118,7 @@ def growth(options: ExperimentOptions, scratch: Path) -> Iterator[Comparison]:
             yield Comparison(work, "MB", ours, peer, theirs, 12, 10, "above an idle process")
 
 
-def _synthetic_study(shape: tuple[int, int, int], device: str) -> tuple[Cost, float]:
+def _synthetic_study(shape: tuple[int, ...], device: str) -> tuple[Cost, float]:
     """The study's cost, with its accuracy and components, and the megabytes held before it."""
     idle = peak_megabytes()
     _warm_up(device)
@@ -113,5 +131,6 @@ def _warm_up(device: str) -> None:
     simulate(make_sites(3, 100, 8), TARGET, device=device)
 
 
-def _describe(shape: tuple[int, int, int]) -> str:
-    return "{:,} sites x {:,} rows x {:,} columns".format(*shape)
+def _describe(shape: tuple[int, ...]) -> str:
+    units = ("sites", "rows", "columns", "classes")
+    return " x ".join(f"{count:,} {unit}" for count, unit in zip(shape, units, strict=False))
