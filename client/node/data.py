@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import pyarrow
+
 from camdot.client.data.dataset import Dataset
 from camdot.client.data.reading import read
 from camdot.client.privacy.policy import Policy
@@ -84,6 +86,8 @@ class SiteData:
 
     def _read(self) -> Dataset:
         dataset = read(self.path, **self.options)
+        # Arrow would keep the memory that it parsed the file in, for as long as the site runs.
+        pyarrow.default_memory_pool().release_unused()
         _log.info("Read %s rows from %s.", f"{dataset.n_rows:,}", self.path)
         for warning in dataset.warnings:
             _log.warning("%s", warning)

@@ -16,11 +16,11 @@ from camdot.common.progress import progress
 
 _ROUNDS = 4
 _BATCH_ROWS = (128, 1024)
-_STEPS = (120, 1500)
+_STEPS = (80, 1500)
 # Rows that were drawn from one group repeat each other.
 _EPOCHS, _DRAWN_EPOCHS = 4, 1
 # A few inputs need many bends, which take longer to learn.
-_NARROW_WIDTH, _NARROW_STEPS = 8, 360
+_LEAST_STEPS_BY_WIDTH = {8: 360, 32: 120}
 _WARM_UP_STEPS = 10
 _LEARNING_RATE = 0.02
 _WEIGHT_DECAY = 0.05
@@ -106,7 +106,7 @@ def _batches(
     """Row numbers for every step: source rows, then as many target rows."""
     size = int(np.clip(n_source // 200, *_BATCH_ROWS))
     steps = int(np.clip(epochs * max(n_source, 2 * n_target) / size, *_STEPS))
-    steps = max(steps, _NARROW_STEPS) if width <= _NARROW_WIDTH else steps
+    steps = max([steps, *(least for most, least in _LEAST_STEPS_BY_WIDTH.items() if width <= most)])
     steps = min(steps, _WARM_UP_STEPS + n_source + n_target)
 
     def shuffled(n_rows: int) -> torch.Tensor:

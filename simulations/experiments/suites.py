@@ -133,7 +133,9 @@ def _measure_peer(name: str, sites: Sites, target: str, seed: int) -> Iterator[d
     if seed and name not in _SEEDED:
         return
     sources = [data for site, data in sites.items() if site != target]
-    for scaling in (None,) if name == TREES else SCALINGS:
+    # A table's columns have units of their own, so its rows have no length.
+    is_table = isinstance(sites[target][0], pd.DataFrame) and sites[target][0].shape[1] > 1
+    for scaling in (None,) if name == TREES else SCALINGS[:1] if is_table else SCALINGS:
         started = time.perf_counter()
         predicted = PEERS[name](sources, sites[target][0], seed, scaling)
         yield {

@@ -7,8 +7,9 @@ from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from study.blobs import blobs, save
+from clinics import clinic
 
 import camdot
 
@@ -43,9 +44,9 @@ NUMERIC = (
 )
 REPORT_MODULES = """
 import sys
-from camdot.cli import main
+from camdot.cli import program
 try:
-    assert main(sys.argv[1:]) == 0
+    assert program() == 0
 finally:
     print(*sys.modules)
 """
@@ -110,12 +111,41 @@ def test_help_loads_neither_torch_nor_flower():
     assert not loaded & {"torch", "flwr", "sklearn", "pandas"}
 
 
-def test_predict_loads_neither_flower_nor_scikit_learn(tmp_path):
-    files = save(blobs((40, 40)), tmp_path)
-    camdot.simulate(files, "t", out=tmp_path)
+@pytest.fixture
+def files(tmp_path):
+    for seed, name in enumerate("tab"):
+        clinic(seed, 300).to_csv(tmp_path / f"{name}.csv", index=False)
+    return [tmp_path / f"{name}.csv" for name in "tab"]
+
+
+def test_the_commands_load_only_what_a_table_needs(files, tmp_path):
+    loaded = loaded_by("simulate", *files, "--target", "t", "--out", tmp_path)
+    assert "lightgbm" in loaded
+    assert not loaded & {"sklearn", "pandas", "scipy.stats", "opendp"}
     loaded = loaded_by("predict", tmp_path / "model.camdot", files[0], "--out", tmp_path / "p.csv")
     assert "camdot.client.results.model" in loaded
-    assert not loaded & {"flwr", "sklearn"}
+    assert not loaded & {"flwr", "sklearn", "torch", "pandas", "lightgbm"}
+
+
+def test_formats_that_need_pandas_read_the_same_in_a_command(files, tmp_path):
+    model = camdot.simulate(files, "t", out=tmp_path).model
+    table = clinic(5).rename(columns={"body weight": "body_weight"})
+    table = table.assign(visit=pd.Timestamp(2020, 1, 1))
+    table.loc[::7, ["age", "ward"]] = None
+    table.to_stata(stata := tmp_path / "new.dta", write_index=False)
+    table.to_json(lines := tmp_path / "new.jsonl", orient="records", lines=True, date_format="iso")
+    table.to_parquet(parquet := tmp_path / "new.parquet")
+    model.predict_to_csv(table, tmp_path / "expected.csv")
+    for path in (stata, lines, parquet):
+        loaded_by("predict", tmp_path / "model.camdot", path, "--out", tmp_path / "p.csv")
+        assert (tmp_path / "p.csv").read_bytes() == (tmp_path / "expected.csv").read_bytes()
+
+
+def test_a_site_loads_no_torch_even_as_the_target():
+    sites = "import sys, camdot.client.node.run, camdot.client.roles.private_source"
+    subprocess.run(
+        [sys.executable, "-c", f"{sites}; assert 'torch' not in sys.modules"], check=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -138,3 +138,11 @@ def test_only_wide_data_without_names_leaves_row_by_row(width, named, means_of):
         count, components = recording.shards(site)[0].rows.shape
         assert count == 150 // means_of
         assert means_of > 1 or components <= width / 2
+
+
+@pytest.mark.parametrize(("n_rare", "n_offered"), [(20_000, 30_000), (500, 60_000)])
+def test_a_very_large_site_offers_a_sample_unless_a_class_is_rare(n_rare, n_offered):
+    rows = np.random.default_rng(0).normal(size=(60_000, 3))
+    own = contribute(read((rows, np.arange(60_000) < n_rare)), Policy(), as_source=True)
+    assert (own.dataset.n_rows, own.form.held_back) == (n_offered, 0)
+    assert (own.dataset.labels == "True").mean() == pytest.approx(n_rare / 60_000, rel=0.03)

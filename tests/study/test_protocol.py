@@ -5,6 +5,7 @@ import pytest
 from study.blobs import blobs, shuffled
 from study.recording import Recording, RecordingGrid, opened
 
+from camdot.client.roles.site import Site
 from camdot.common.protocol import limits, messages
 from camdot.common.protocol.envelope import Envelope
 from camdot.server.federation.uploads import SOURCE_SAMPLE
@@ -62,3 +63,18 @@ def test_small_shards_bring_each_row_once(large_sites, monkeypatch):
     assert len(np.unique(np.concatenate([shard.rows for shard in shards]), axis=0)) == len(rows)
     assert sorted(np.concatenate([shard.classes for shard in shards])) == sorted(classes)
     assert recording.result.accuracy > 0.95
+
+
+def test_a_site_gets_the_space_once_and_again_only_if_it_has_lost_it(monkeypatch):
+    monkeypatch.setattr("camdot.server.federation.uploads.SOURCE_SAMPLE", 8)
+    sites = blobs(spread=0.3)
+    study = Recording(sites)
+    uploads = {site: [e.request for e in study.of(site, messages.Shard)] for site in ("t", "s1")}
+    assert [upload.space is not None for upload in uploads["s1"]] == [True, False]
+    assert [upload.space for upload in uploads["t"]] == [None]
+
+    handle = Site.handle
+    monkeypatch.setattr(Site, "handle", lambda s, r: setattr(s, "_space", None) or handle(s, r))
+    forgetful = Recording(sites)
+    assert forgetful.of("s1", messages.Forgotten)
+    assert forgetful.result.model.file_content() == study.result.model.file_content()

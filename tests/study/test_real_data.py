@@ -30,9 +30,30 @@ def study(suite):
     return cache(lambda name, target: camdot.simulate(suite(name), target))
 
 
-@pytest.mark.parametrize(("name", "least"), [(SURF, 0.60), (DINO, 0.98)])
-def test_mean_accuracy_over_the_targets(suite, study, name, least):
-    assert np.mean([study(name, target).accuracy for target in suite(name)]) >= least
+# Accuracy and ROC AUC, a little below what seed 0 gives.
+FLOORS = {
+    SURF: (68, 92),
+    DINO: (98.1, 99.6),
+    HEART: (80, 79.5),
+    "Gas drift": (91.5, 97),
+    "Amazon reviews": (83.5, 91),
+    "Digits": (65.5, 88.5),
+    "EMG gestures": (95.5, 99),
+    "Review sentences": (95.2, 97.2),
+    "Hotel bookings": (78.8, 83.9),
+    "Stroke trial": (78.7, 79.3),
+    "SUPPORT2": (78, 73.5),
+    "Bank marketing": (77.2, 62.7),
+    "Software defects": (69.3, 75.2),
+    "Diabetes readmission": (91, 64.6),
+}
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_no_suite_falls_below_its_floors(suite, study, name):
+    scores = [study(name, target).scores for target in suite(name)]
+    for figure, floor in zip(("accuracy", "roc_auc"), FLOORS[name], strict=True):
+        assert 100 * np.mean([own[figure] for own in scores]) >= floor, figure
 
 
 @pytest.mark.parametrize("name", [SURF, DINO])
