@@ -14,6 +14,7 @@ from scipy.stats import beta
 from camdot.client.data.reading import read
 from camdot.client.privacy import measuring
 from camdot.client.privacy.noise import SHARES, Noise, gaussian, thresholded
+from camdot.common.errors import CamdotError
 from camdot.common.models.moments import Moments
 from camdot.common.protocol import messages
 from camdot.common.protocol.faults import Fault
@@ -196,3 +197,13 @@ def test_an_audit_finds_leaks_only_with_less_noise_or_no_clipping(terms, monkeyp
     assert audited_epsilon(terms, noise, monkeypatch, factor=0.5) > noise.epsilon
     monkeypatch.setattr(measuring, "clip_rows", lambda rows: rows)
     assert audited_epsilon(terms, noise, monkeypatch) > noise.epsilon
+
+
+def test_cells_are_read_by_the_files_decimal_mark_and_slips_are_told_to_the_site(tmp_path):
+    (path := tmp_path / "a.csv").write_text("a;b;label\n13.700;1,5;x\n2;high;y\n3;2,25;y\n")
+    dataset = read(path, cell_by_cell=True)
+    np.testing.assert_array_equal(dataset.numbers, [[13700, 1.5], [2, np.nan], [3, 2.25]])
+    assert "'b' mixes numbers with 'high'" in dataset.warnings[0]
+    path.write_text("a;b;label\n13.700;1;x\n2;3;y\n")
+    with pytest.raises(CamdotError, match="could be a decimal"):
+        read(path, cell_by_cell=True)

@@ -45,8 +45,7 @@ def read_table(table: Table, options: ReadOptions) -> Iterator[Dataset]:
         table = replace(table, blocks=partial(_without_missing, options.missing, table.blocks))
     blocks = (block for block in table.blocks() if len(block.rows))
     if options.cell_by_cell:
-        marks = ".," if table.usual_marks else ",."
-        yield from read_cells(table.header, blocks, marks, table.edited, options)
+        yield from read_cells(table.header, blocks, table.usual_marks, table.edited, options)
         return
     if (first := next(blocks, None)) is None:
         return
