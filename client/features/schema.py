@@ -86,7 +86,7 @@ class Schema(Record):
         """The agreed columns of `rows`, with NaN for what is missing."""
         numbers = dataset.numbers[rows]
         if self.names is None or self._is_positional(dataset):
-            return _with_width(numbers, self.width)
+            return with_width(numbers, self.width)
         if dataset.has_header and dataset.names == self.names and not self.categories:
             return numbers
         numbers = numbers.toarray() if isinstance(numbers, sparse.csr_array) else numbers
@@ -174,7 +174,7 @@ def _texts_at(dataset: Dataset, place: int | str | None, rows: np.ndarray | slic
     return dataset.categories[place][rows]
 
 
-def _with_width(numbers: Matrix, width: int) -> Matrix:
+def with_width(numbers: Matrix, width: int) -> Matrix:
     if numbers.shape[1] == width:
         return numbers
     resized = sparse.csr_array(numbers, copy=True)

@@ -4,12 +4,15 @@ Whatever the space and the frame are, a row becomes a point of length 1 at most,
 looks at no other row and cannot fail. So adding a row moves each part by 1 at most.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
 from camdot.client.data.dataset import Dataset, Matrix, dense
 from camdot.client.data.missing_codes import has_codes, is_conventional
 from camdot.client.features.frame import Frame
+from camdot.client.features.schema import with_width
 from camdot.client.features.space import Space
 from camdot.client.privacy.noise import Noise
 from camdot.common.models.moments import Moments, clip_rows
@@ -32,6 +35,9 @@ def measure(
     """`classes` are the rows' numbers in the study. -1 is a class that it does not name."""
     schema, width = space.encoding.columns, len(frame.centre)
     n_classes, dataset = len(schema.classes), schema.without_words(dataset)[0]
+    if dataset.open_width:
+        # Its own width is that of its longest row, which no error may show.
+        dataset = replace(dataset, numbers=with_width(dataset.numbers, schema.width))
     sums, products = np.zeros((n_classes, width), np.int64), np.zeros((width, width), np.int64)
     for start in range(0, dataset.n_rows, _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)

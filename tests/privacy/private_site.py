@@ -58,6 +58,8 @@ def seed_noise(monkeypatch, seed, factor=1):
         noisy = {n: c + round(_named(seed, n) * self.scale("names")) for n, c in counts.items()}
         return {name: noisy[name] for name in sorted(noisy) if noisy[name] >= self.least_count}
 
+    # So that sites draw in a fixed order.
+    monkeypatch.setattr("camdot.simulations.runtime.grid._WORKERS", 1)
     monkeypatch.setattr(Noise, "add", add)
     monkeypatch.setattr(Noise, "common", common)
 

@@ -116,6 +116,12 @@ def test_the_width_of_sparse_text_does_not_show_its_longest_row(tmp_path, monkey
     (long := tmp_path / "b.svmlight").write_text("\n".join([*lines, "1 3:1e20 9000:1"]))
     terms = space_for(short, ("0", "1"))
     assert_neighbours(*(leaving(path, terms, monkeypatch) for path in (short, long)))
+    # A target may claim columns of a table with no header, which are matched by their count.
+    names, (space, frame) = tuple(map(str, range(1, 42))), terms
+    schema = space.encoding.columns.model_copy(update={"names": names, "numbered": names})
+    encoding = space.encoding.model_copy(update={"columns": schema})
+    terms = space.model_copy(update={"encoding": encoding}), frame
+    assert_neighbours(*(leaving(path, terms, monkeypatch) for path in (short, long)))
 
 
 def test_a_private_source_sends_no_summary_or_rows(terms):
