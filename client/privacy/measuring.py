@@ -34,10 +34,10 @@ def measure(
 ) -> Moments:
     """`classes` are the rows' numbers in the study. -1 is a class that it does not name."""
     schema, width = space.encoding.columns, len(frame.centre)
-    n_classes, dataset = len(schema.classes), schema.without_words(dataset)[0]
     if dataset.open_width:
         # Its own width is that of its longest row, which no error may show.
         dataset = replace(dataset, numbers=with_width(dataset.numbers, schema.width))
+    n_classes, dataset = len(schema.classes), schema.without_words(dataset)[0]
     sums, products = np.zeros((n_classes, width), np.int64), np.zeros((width, width), np.int64)
     for start in range(0, dataset.n_rows, _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
