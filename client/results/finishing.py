@@ -102,10 +102,10 @@ def finish(
         open_set=open_set,
     )
     probabilities = model.probabilities(arranged, encoded, reduced)
-    if panel and outcome.any_source_fits:
-        estimate = estimate_with_experts(
-            estimate, panel.vote, list(experts.values()), probabilities
-        )
+    if panel:
+        voted = estimate_with_experts(estimate, panel.vote, list(experts.values()), probabilities)
+        if outcome.any_source_fits or voted.accuracy < estimate.accuracy:
+            estimate = voted
     estimate = allow_for_noise(estimate, outcome)
     ground = Ground.of(
         space, arranged, encoded, notes.ranges, notes.filled, probabilities.mean(axis=0)

@@ -130,3 +130,13 @@ def test_floors_on_real_data(real_data, monkeypatch):
     tables = [suite for suite, (folder, _) in SUITES.items() if folder.startswith("tables")]
     assert np.mean([mean(suite, 1, "auc") for suite in tables]) > 0.705
     assert mean("Office-Caltech DINOv2", 4, "accuracy") > 0.97
+
+
+def test_a_target_that_codes_its_categories_otherwise_is_not_vouched_for(policy):
+    def coded(seed, words):
+        table = clinic(seed, 600)
+        return table[["smoker", "label"]].assign(level=np.where(table["marker"] > 13, *words))
+
+    sites = {"T": coded(0, "HL").drop(columns="label"), "A": coded(1, "xy"), "B": coded(2, "xy")}
+    result = study(policy, sites=sites)
+    assert result.verdict == "do-not-use" and result.estimated_accuracy < 0.72

@@ -34,7 +34,11 @@ def read_cells(
         if settled is None:
             settled = roles.settle(header, block.columns, edited, options)
             mark = _shown_mark(block) or usual_marks[:1]
-        names, given, label = settled.names, settled.given, settled.label
+        names, label = settled.names, settled.label
+        given = {
+            j: "id" for j, name in enumerate(names) if roles.is_named_as_id(name) and j != label
+        }
+        given |= settled.given
         features = [j for j, name in enumerate(names) if name and j != label]
         features = [j for j in features if given.get(j, "category") == "category"]
         numbers, words = np.empty((len(block.rows), len(features)), order="F"), {}

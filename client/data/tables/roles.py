@@ -174,7 +174,7 @@ def find_ids(
         key = column_key(name)
         if j in settled or key in features or columns[j].null_count == len(columns[j]):
             continue
-        if _ID_WORD.search(name) or _ID_KEY.fullmatch(key) or (j == 0 and not name):
+        if is_named_as_id(name) or (j == 0 and not name):
             unnamed = not name or key.startswith(("unnamed", "indexlevel"))
             ranks[j] = (key != "id", not _is_distinct(columns[j]), unnamed)
         # A model has already settled that the columns it lacks are not features.
@@ -187,6 +187,10 @@ def find_ids(
             if named or leads:
                 ranks[j] = (True, False, True)
     return sorted(ranks, key=ranks.__getitem__)
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_WORD.search(name) or _ID_KEY.fullmatch(column_key(name)))
 
 
 def _is_distinct(column: pa.Array) -> bool:
