@@ -63,6 +63,16 @@ def test_flowers_runtime_gives_the_same_study_and_stays_on_loopback(isolated, tm
     assert counters.OutNoRoutes[0] == 0
 
 
+def test_a_private_node_keeps_its_ledger_between_messages(isolated, tmp_path):
+    paths = write_sites(tmp_path / "data", make_sites(2, 1000, 8))
+    (tmp_path / "policy.toml").write_text("epsilon = 8")
+    options = "--policy", "site0001=policy.toml", "--out", "out", "--runtime", "flower"
+    assert isolated("simulate", *paths, "--target", TARGET, *options).returncode == 0
+    result = json.loads((tmp_path / "out/result.json").read_text())
+    assert result["experts"] == ["site0001"]
+    assert result["uploads"]["site0001"]["budget"]["spent_epsilon"] == 8
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
