@@ -29,7 +29,7 @@ _BINNING = {"feature_pre_filter": False, "bin_construct_sample_cnt": 5_000}
 _STEPS_PER_UNIT, _MOST_STEPS = 16, 126
 # There is a tree for each class in each round.
 _MOST_CLASSES = 20
-_BLOCK_VALUES = 2_000_000
+_BLOCK_VALUES = 200_000
 
 
 class Trees(Record):
@@ -68,9 +68,9 @@ class Trees(Record):
                     exceeds = (
                         by_column[self.columns[trees, bit]] > self.thresholds[trees, bit, None]
                     )
-                    answers |= exceeds.view(np.uint8) << bit
-                values = np.take_along_axis(self.values[trees], answers, axis=1)
-                logits[number] += values.sum(axis=0, dtype=np.float64)
+                    answers += exceeds.view(np.uint8) * np.uint8(2**bit)
+                for values, places in zip(self.values[trees].astype(float), answers, strict=True):
+                    logits[number] += values.take(places, mode="clip")
         return logits.T
 
 

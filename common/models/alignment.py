@@ -31,7 +31,8 @@ class Alignment(Record):
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """Shift and scale, then project onto a unit sphere of one more dimension."""
         width = len(self.centre)
-        lifted = np.full((len(rows), width + 1), height(width), np.float32)
+        lifted = np.empty((len(rows), width + 1), np.float32)
+        lifted[:, width] = height(width)
         np.subtract(rows[:, :width], self.centre, out=lifted[:, :width])
         lifted[:, :width] *= self.gains
         lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted, dtype=np.float64)).astype(

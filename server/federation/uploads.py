@@ -116,7 +116,7 @@ class Uploads:
         return {site: own for site, own in found.items() if site not in faults}
 
     def _rows(self, site: str, most: int) -> Labelled:
-        rows = np.asarray(self._joined(site, "rows"))[:most].astype(np.float32)
+        rows = np.concatenate([s.rows[:most] for s in self._shards[site]])[:most].astype(np.float32)
         classes, sizes = self._joined(site, "classes"), self._joined(site, "sizes")
         classes = np.zeros(len(rows), int) if classes is None else classes[:most].astype(int)
         if sizes is None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from camdot.client.node.diagnosis import check_connection
 from camdot.client.node.orders import Answer, place
+from camdot.client.privacy.policy import POLICY_FILE
 from camdot.client.provisioning.provision import SERVER
 from camdot.common.deployment.kit import Consortium, Identity, Status
 from camdot.common.errors import StudyError
@@ -74,6 +75,7 @@ def upload(folder: Path) -> dict[str, str]:
     rows = {"target": 2000, "large": _UPLOAD_BYTES // (2 * _WIDTH), "small": 2000}
     sites = {name: _write_blobs(folder / f"{name}.npz", count) for name, count in rows.items()}
     with LocalConsortium(folder, sites) as consortium:
+        (consortium.kits / "large" / POLICY_FILE).write_text("means_of = 1\nexperts = false")
         _start(consortium)
         consortium.start_request("target", "study", "--wait-for", 2, "--sources", 2)
         wait_until(lambda: "running" in consortium.log("study"), "the study")

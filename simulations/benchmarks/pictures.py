@@ -63,14 +63,21 @@ def _plain_loop(folder: Path, files: list[Path]) -> np.ndarray:
     model, vectors = AutoModel.from_pretrained(folder).to(device).eval(), []
     for start in range(0, len(files), _BATCH):
         pictures = [
-            Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)
-            for path in files[start : start + _BATCH]
+            _middle(Image.open(path).convert("RGB")) for path in files[start : start + _BATCH]
         ]
         pixels = (np.array(pictures, np.float32) / 255 - _MEAN) / _DEVIATION
         with torch.no_grad():
             output = model(pixel_values=torch.from_numpy(pixels).permute(0, 3, 1, 2).to(device))
         vectors.append(output.pooler_output.cpu().numpy())
     return np.concatenate(vectors)
+
+
+def _middle(picture: Image.Image) -> Image.Image:
+    """As the model's settings say: the shorter side becomes 256, and the middle 224 are kept."""
+    width, height = (256 * side // min(picture.size) for side in picture.size)
+    left, top = (width - 224) // 2, (height - 224) // 2
+    resized = picture.resize((width, height), Image.Resampling.BICUBIC)
+    return resized.crop((left, top, left + 224, top + 224))
 
 
 def _error(sites: Sites) -> float:
