@@ -1,5 +1,7 @@
 """Bringing a site's reduced rows to where the classifier works."""
 
+from typing import Any
+
 import numpy as np
 
 from camdot.common.protocol.records import Array, Record
@@ -28,14 +30,15 @@ class Alignment(Record):
         gain = 1 / (np.sqrt(rows.var(axis=0).sum()) or 1)
         return cls(centre=rows.mean(axis=0), gains=np.full(rows.shape[1], gain, np.float32))
 
-    def apply(self, rows: np.ndarray) -> np.ndarray:
-        """Shift and scale, then project onto a unit sphere of one more dimension."""
-        width = len(self.centre)
-        lifted = np.empty((len(rows), width + 1), np.float32)
-        lifted[:, width] = height(width)
-        np.subtract(rows[:, :width], self.centre, out=lifted[:, :width])
-        lifted[:, :width] *= self.gains
-        lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted, dtype=np.float64)).astype(
-            np.float32
-        )[:, None]
+    def apply(self, rows: Any, xp: Any = np) -> Any:
+        """Shift and scale, then project onto a unit sphere of one more dimension.
+
+        `xp` is NumPy for an array, and torch for a tensor.
+        """
+        width, place = len(self.centre), {"dtype": xp.float32, "device": rows.device}
+        lifted = xp.empty((len(rows), width + 1), **place)
+        lifted[:, :width], lifted[:, width] = rows[:, :width], height(width)
+        lifted[:, :width] -= xp.asarray(self.centre, **place)
+        lifted[:, :width] *= xp.asarray(self.gains, **place)
+        lifted /= xp.linalg.vector_norm(lifted, axis=1, keepdims=True)
         return lifted

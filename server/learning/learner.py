@@ -103,11 +103,10 @@ def reduce_confusion(state: Learning) -> None:
 
 
 def fit_classifier(state: Learning) -> None:
-    pairs = zip(state.all_sources, state.source_alignments, strict=True)
-    training = [source._replace(rows=alignment.apply(source.rows)) for source, alignment in pairs]
-    n_rows = sum(len(source.rows) for source in training)
+    n_rows = sum(len(source.rows) for source in state.all_sources)
     weights = train_scnn(
-        training,
+        state.all_sources,
+        state.source_alignments,
         state.own.rows,
         state.own.final,
         # The network also learns from source rows for which the kernel had no room.

@@ -8,7 +8,7 @@ from torch import nn
 
 from camdot.common.devices import on
 from camdot.common.models.adam import Adam
-from camdot.common.models.alignment import height
+from camdot.common.models.alignment import Alignment, height
 from camdot.common.models.layers import initialise
 from camdot.common.models.network import SCNN
 from camdot.common.models.rows import Labelled
@@ -32,6 +32,7 @@ _INPUT_LAYERS = ("softmax.weight", "lift.weight")
 
 def train_scnn(
     sources: Sequence[Labelled],
+    alignments: Sequence[Alignment],
     target: np.ndarray,
     teacher_logits: np.ndarray,
     *,
@@ -40,7 +41,7 @@ def train_scnn(
     device: torch.device,
     convolutional: bool = True,
 ) -> dict[str, np.ndarray]:
-    """Return the weights for a `Classifier` of aligned rows.
+    """Return the weights for a `Classifier` of aligned rows. The target's are aligned already.
 
     The target's first pseudo-labels come from `teacher_logits`. After each round the network's
     softmax gives new ones, with the share `own_vote` of the say. Without `convolutional`, only
@@ -54,7 +55,8 @@ def train_scnn(
     network = scnn if convolutional else scnn.softmax
 
     gain = input_gain(width)
-    rows = torch.cat([on(device, part) for part in (*(s.rows for s in sources), target)]).mul_(gain)
+    aligned = (a.apply(on(device, s.rows), torch) for s, a in zip(sources, alignments, strict=True))
+    rows = torch.cat([*aligned, on(device, target)]).mul_(gain)
     teacher = on(device, teacher_logits)
     known = torch.eye(n_classes, device=device)[torch.from_numpy(classes).to(device)]
     wanted = torch.cat([known, teacher.softmax(1)])
