@@ -74,11 +74,12 @@ def test_a_given_label_is_kept_even_if_it_is_wrong_and_then_does_little_harm(stu
 
 
 def test_labels_that_are_only_learnt_by_heart_do_not_count_as_hits(study):
-    ids = wanted(study[1], 90)
-    refined = study[0].model.refine(
-        ROWS, dict(zip(ids, np.random.default_rng(0).choice(NAMES, 90), strict=True))
-    )
-    assert refined.estimate.high < 0.65 and refined.verdict != "use"
+    ids, draws = wanted(study[1], 90), np.random.default_rng(0).choice(NAMES, (6, 90))
+    results = [study[0].model.refine(ROWS, dict(zip(ids, own, strict=True))) for own in draws]
+    # Chance gets a quarter right. One draw of 30 tested labels can be far off that.
+    assert np.mean([r.progress.right_after / r.progress.random for r in results]) < 0.36
+    assert np.mean([r.estimate.high for r in results]) < 0.65
+    assert all(r.verdict != "use" for r in results)
 
 
 def test_labels_of_the_users_own_choice_measure_nothing(study):
