@@ -60,12 +60,13 @@ def _at_server(kit: Path) -> Board:
 def _at_site(kit: Path) -> Board:
     from camdot.client.node.diagnosis import check_connection
     from camdot.client.node.watching import await_board
-    from camdot.client.privacy.ledger import Ledger
     from camdot.client.privacy.policy import Policy
     from camdot.common.deployment.kit import Consortium, Identity
 
     identity, consortium = Identity.read(kit), Consortium.read(kit)
     if (policy := Policy.read(kit)).is_private:
+        from camdot.client.privacy.ledger import Ledger
+
         print(f"Privacy budget. {Ledger.of_kit(kit).budget(policy).in_words()}")
     expires = check_connection(identity, consortium)
     print(f"The server at {consortium.address} accepts site {identity.name}.")

@@ -85,8 +85,12 @@ def concatenate(chunks: Sequence[Dataset]) -> Dataset:
         return None if parts[0] is None else np.concatenate(parts)
 
     def words(name: str) -> np.ndarray:
-        parts = (c.categories.get(name, np.full(c.n_rows, "", object)) for c in chunks)
-        return np.concatenate(list(parts))
+        return np.concatenate(
+            [
+                c.categories[name] if name in c.categories else np.full(c.n_rows, "", object)
+                for c in chunks
+            ]
+        )
 
     return replace(
         first,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from camdot.client.data.dataset import Matrix
 from camdot.client.experts.fitting import (
@@ -18,11 +18,11 @@ from camdot.client.experts.trees import Trees
 from camdot.client.features.encoding import Encoding
 from camdot.client.features.frame import Frame
 from camdot.client.features.space import Space
-from camdot.common.models.calibration import mean_shares
+from camdot.common.models.calibration import bias_for_shares
 from camdot.common.models.denoising import denoise, draw_classes
 from camdot.common.models.moments import Moments, clip_rows
 
-_DRAWN_ROWS, _SHARE_STEPS = 4_000, 20
+_DRAWN_ROWS = 4_000
 _FACTORS = np.geomspace(0.25, 4, 17)
 _FAR_OFFSET, _FAR_SHARE = 3.0, 0.6
 
@@ -65,7 +65,7 @@ def private_experts(
     # Merging takes each source's ridge off its coefficients, so here it is put on.
     total = curvatures.sum(axis=0)[:, None] * variances
     coefficients = weights @ slopes.T * (total + RIDGE) / (total + len(sources) * RIDGE)
-    experts = {}
+    experts, usual_row = {}, inputs.mean(axis=0, dtype=np.float64)
     for number, site in enumerate(sources):
         offset = sources[site].sums.sum(axis=0) / counts[number].sum() - middle
         n_tested = max(round(min(worth[number] / 2, _DRAWN_ROWS)), 1)
@@ -74,7 +74,7 @@ def private_experts(
             counts=counts[number],
             coefficients=coefficients,
             intercepts=_intercepts(logits, shares[number]),
-            mean=inputs.mean(axis=0, dtype=np.float64) + offset @ back,
+            mean=usual_row + offset @ back,
             curvature=curvatures[number],
             variances=variances,
             trees=Trees.none(),
@@ -91,8 +91,9 @@ def far_columns(
     schema, columns, far = encoding.columns, encoding.scaling.columns, {}
     # Clipping keeps an offset below the length of a typical row.
     least = min(_FAR_OFFSET, _FAR_SHARE * inputs.var(axis=0).sum() ** 0.5)
+    usual_row = inputs.mean(axis=0)
     for site, expert in experts.items():
-        squares = (expert.mean - inputs.mean(axis=0)) ** 2
+        squares = (expert.mean - usual_row) ** 2
         top = int(squares[: len(columns)].argmax())
         if squares[top] > max(least**2, squares.sum() / 2) and columns[top] < schema.width:
             far[site] = schema.number_names[columns[top]]
@@ -101,7 +102,5 @@ def far_columns(
 
 def _intercepts(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """With these, rows like the target's about the source's mean have the source's shares."""
-    probabilities, odds = softmax(logits + np.log(shares), axis=1), np.ones(len(shares))
-    for _ in range(_SHARE_STEPS):
-        odds = shares / (mean_shares(probabilities, odds) / odds + 1e-9)
-    return np.log(odds) - np.log(odds).mean()
+    bias = bias_for_shares(logits + np.log(shares), shares)
+    return bias - bias.mean()

@@ -20,12 +20,17 @@ def calibrate(
     shares = accuracy * predicted + (1 - accuracy) * source_shares + 1e-6
     temperature, bias = temperature_for(logits, accuracy), np.zeros(len(shares))
     for _ in range(_ROUNDS):
-        probabilities, odds = softmax((logits + bias) / temperature, axis=1), np.ones(len(shares))
-        for _ in range(_SHARE_STEPS):
-            odds = shares / (mean_shares(probabilities, odds) / odds + 1e-9)
-        bias += temperature * np.log(odds)
+        bias += temperature * bias_for_shares((logits + bias) / temperature, shares)
         temperature = temperature_for(logits + bias, accuracy)
     return temperature, bias
+
+
+def bias_for_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """What to add to the logits, so that each class's mean probability is its share."""
+    probabilities, odds = softmax(logits, axis=1), np.ones(len(shares))
+    for _ in range(_SHARE_STEPS):
+        odds = shares / (mean_shares(probabilities, odds) / odds + 1e-9)
+    return np.log(odds)
 
 
 def follow_shares(logits: np.ndarray, source_shares: np.ndarray, strength: float) -> np.ndarray:
