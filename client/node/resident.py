@@ -17,7 +17,7 @@ from camdot.client.node.editions import Editions
 from camdot.client.node.orders import Answer, Order, unanswered
 from camdot.client.privacy.audit import record_departure
 from camdot.client.privacy.keyring import Keyring
-from camdot.client.privacy.ledger import Ledger
+from camdot.client.privacy.ledger import Book, Ledger
 from camdot.client.privacy.policy import Policy
 from camdot.client.privacy.release import Release
 from camdot.client.results.digest import digest
@@ -52,6 +52,9 @@ class ResidentSite(Site):
         keyring = keyring_of(self.identity, self.consortium.latest())
         policy, audit = Policy.read(kit), partial(record_departure, kit)
         ledger = Ledger.of_kit(kit) if policy.is_private else None
+        if ledger and not Book.is_in(kit):
+            # Even a refusal's audit line names the budget, and the ledger would then seem lost.
+            ledger.save()
         super().__init__(keyring, data.get, policy=policy, on_departure=audit, ledger=ledger)
         self.source_data = data.for_source(policy)
         self._kit = kit

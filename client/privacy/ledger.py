@@ -84,6 +84,9 @@ class Ledger:
             )
         return cls(None, partial(_save_in, kit))
 
+    def save(self) -> None:
+        self._save(self.book)
+
     def budget(self, policy: Policy) -> Budget:
         assert policy.epsilon is not None
         spent = _total([entry.epsilon for entry in self.book.entries])

@@ -4,11 +4,15 @@ import pytest
 from clinics import clinic
 from privacy.private_site import requests, source, space_for
 
+from camdot.client.node.data import SiteData
+from camdot.client.node.resident import ResidentSite
 from camdot.client.privacy.ledger import Book, Ledger
 from camdot.client.privacy.policy import Policy
+from camdot.client.provisioning import provision
 from camdot.common.errors import CamdotError, SettingsError
 from camdot.common.protocol import messages
 from camdot.common.protocol.faults import Fault
+from camdot.common.settings import StudySettings
 
 TABLE = clinic(1, 400)
 
@@ -79,6 +83,21 @@ def test_a_damaged_or_lost_ledger_does_not_start_afresh(tmp_path):
     (tmp_path / Book.FILE).write_text("")
     with pytest.raises(CamdotError, match="is damaged"):
         Ledger.of_kit(tmp_path)
+
+
+def test_a_site_that_has_only_refused_starts_again(tmp_path):
+    provision.create(tmp_path, ["S", "T"], "127.0.0.1", 9000, days=1)
+    (tmp_path / "S/policy.toml").write_text("epsilon = 1\ntargets = []")
+    data = SiteData(tmp_path / "unread.csv")
+    site, target = (ResidentSite(tmp_path / name, data) for name in "ST")
+    study = messages.Study(id="0" * 32, target="T", settings=StudySettings())
+    (tmp_path / "S/state").mkdir(exist_ok=True)
+    assert (
+        site.handle(messages.Describe(signed=target.release.keyring.sign(study))).fault
+        == Fault.POLICY
+    )
+    assert "spent_epsilon" in (tmp_path / "S/state/audit.jsonl").read_text()
+    assert spent(ResidentSite(tmp_path / "S", data)) == 0
 
 
 def test_a_ledger_of_version_1_opens(tmp_path):
